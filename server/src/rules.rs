@@ -1,0 +1,1 @@
+//! Configuration, compiled into an immutable matcher that is swapped whole on reload.
