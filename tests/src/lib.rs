@@ -1,1 +1,25 @@
+//! The harness of Ration's end-to-end tests and benchmarks: real processes on free loopback ports.
+//!
+//! Everything blocks and panics on failure, so a test reads top to bottom. A process dies when its
+//! handle is dropped, and shows its log if the test is failing.
 
+mod envoy;
+mod grpc;
+pub mod load;
+mod port;
+mod process;
+mod ration;
+mod store;
+mod upstream;
+mod wait;
+mod web;
+
+pub use envoy::Envoy;
+pub use grpc::{Grpc, SHOULD_RATE_LIMIT, Verdict, channel, descriptor, framed, request};
+pub use port::{free_address, free_port};
+pub use process::{Process, Signal, program};
+pub use ration::{Ration, RationBuilder, fixed_window, ration_binary, run_ration};
+pub use store::{Redis, RedisBuilder};
+pub use upstream::Upstream;
+pub use wait::{PATIENCE, block_on, clear_of_the_hour, clear_of_window_turn, eventually, eventually_eq, within};
+pub use web::{Http, Reply};
