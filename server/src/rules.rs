@@ -14,6 +14,8 @@ mod rule;
 mod scale;
 mod source;
 mod stat_path;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::collections::{BTreeSet, HashMap};

@@ -64,10 +64,10 @@ pub struct NodeConfig {
     #[schemars(with = "Option<Text>")]
     pub value: String,
     /// In place of `value`: the IPv4 or IPv6 ranges that the entry's address must be in.
-    #[schemars(with = "Option<OneOrMany<String>>")]
+    #[schemars(with = "OneOrMany<String>")]
     pub cidr: Option<At<Vec<At<String>>>>,
     /// In place of `value`: a regular expression that must cover the whole value.
-    #[schemars(with = "Option<Text>")]
+    #[schemars(with = "Text")]
     pub regex: Option<At<String>>,
     /// Evens out the value before matching and counting, for every sibling with this key.
     #[schemars(with = "Option<OneOrMany<Normalization>>")]

@@ -46,7 +46,7 @@ impl Scale {
             let fits = match &case.condition {
                 Condition::Equals(wanted) => **wanted == *text,
                 Condition::Within(low, high) => {
-                    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+                    let number = self.number(text);
                     readable &= number.is_some();
                     number.is_some_and(|number| (*low, *high).contains(&number))
                 }
@@ -56,6 +56,22 @@ impl Scale {
             }
         }
         readable.then_some(amount)
+    }
+
+    /// A negative number is usually a proxy's "unknown", so it is read only where a case asks for one.
+    fn number(&self, text: &str) -> Option<f64> {
+        let takes_negatives = || self.cases.iter().any(|case| case.condition.names_negatives());
+        text.parse().ok().filter(|&number: &f64| number.is_finite() && (number >= 0.0 || takes_negatives()))
+    }
+}
+
+impl Condition {
+    fn names_negatives(&self) -> bool {
+        match *self {
+            Self::Within(Bound::Included(low) | Bound::Excluded(low), _) => low < 0.0,
+            Self::Within(_, Bound::Included(high) | Bound::Excluded(high)) => high <= 0.0,
+            _ => false,
+        }
     }
 }
 

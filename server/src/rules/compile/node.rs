@@ -137,6 +137,10 @@ impl<'a> Builder<'a> {
             shared: *node.share_threshold,
             grouping: selector::grouping(node)?,
         };
+        if rule.is_branch && (rule.shadow || rule.quota) {
+            let message = "children do not inherit `shadow_mode` or `quota_mode`; move it beside each limit";
+            notes.insert(Problem::new(rule.line, message));
+        }
         self.check_scale_keys(&rule, node)?;
         self.add_to_index(&rule, node)?;
         self.rules.push(rule);

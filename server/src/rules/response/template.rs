@@ -7,6 +7,7 @@ use crate::rules::diagnostic::{Problem, Quoted, refuse, suggest};
 
 /// The most bytes of a caller's value that a body repeats.
 const LONGEST_VALUE: usize = 256;
+const LONGEST_TEMPLATE: usize = 64 << 10;
 
 const PLACEHOLDERS: [(&str, Part); 8] = [
     ("domain", Part::Domain),
@@ -48,6 +49,9 @@ enum Escape {
 
 impl Template {
     pub fn parse(text: &str, content_type: &str, line: u32) -> Result<Self, Problem> {
+        if text.len() > LONGEST_TEMPLATE {
+            refuse!(line, "the body is over {} KiB; shorten it", LONGEST_TEMPLATE >> 10);
+        }
         let mut parts = Vec::new();
         let mut rest = text;
         while let Some((literal, opened)) = rest.split_once("{{") {

@@ -48,6 +48,10 @@ pub fn resolve<'n, 'a>(
             notes.insert(Problem::new(pair.value.line, message));
             continue;
         };
+        // Left blank, as by a template, either would turn an allow-list into one for everybody.
+        if matches!((field, &pair.value.kind), ("cidr" | "regex", Kind::Null)) {
+            refuse!(pair.value.line, "`{field}` is blank; fill it in, or remove it to match every value");
+        }
         match found.iter_mut().find(|(name, _)| *name == field) {
             Some((_, writes)) => {
                 if let Some(earlier) = writes.last().filter(|earlier| !earlier.inherited) {

@@ -11,7 +11,7 @@ use crate::rules::diagnostic::{Notes, Problem, Quoted, refuse};
 const MAX_DEPTH: u8 = 100;
 /// Roughly the bytes that the config types may take once every alias is written out.
 const MAX_WEIGHT: usize = 512 << 20;
-const SCALAR_WEIGHT: usize = 16;
+const SCALAR_WEIGHT: usize = 32;
 const COLLECTION_WEIGHT: usize = 256;
 
 #[derive(Clone)]
