@@ -20,6 +20,7 @@ fn a_bad_file_names_its_line_and_cause() {
         ("domain: d\ndescriptors: [a]", 2, "takes keys such as `key: ...`"),
         ("domain: d\ndescriptors: [~]", 2, "has nothing"),
         ("domain: {{ .Values.domain }}", 1, "template"),
+        ("domain:\u{a0}d\ndescriptors: []", 2, "line 1 has a no-break"),
         ("apiVersion: v1", 1, "Kubernetes"),
         ("domain: d\nunmatched: block", 2, "use one of `allow`, `deny`"),
         ("domain: d\nrate_limits: []", 2, "belongs in a descriptor"),

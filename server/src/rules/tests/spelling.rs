@@ -115,7 +115,8 @@ descriptors:
 - {key: f, shadow_mode: true, descriptors: [{key: g}]}
 - {key: h, value: !env HOME}
 - {key: i, rate_limits: [*limit, {unit: minute, requests_per_unit: 9, mode: sale}]}
-- {key: j, rate_limit: {unlimited: true, unit: UNKNOWN, requests_per_unit: 0}}";
+- {key: j, rate_limit: {unlimited: true, unit: UNKNOWN, requests_per_unit: 0}}
+- {key: k, value: “v”}";
     let expected = [
         (1, "`name` is ignored here"),
         (3, "holds no anchor"),
@@ -127,6 +128,7 @@ descriptors:
         (15, "do not inherit"),
         (16, "`!env` is ignored"),
         (17, "can only tighten"),
+        (19, "curly quote"),
     ];
     let d = warned(text, &expected);
     assert_eq!((count(&d, "a=1"), rule(&d, "a=1").shadow, count(&d, "c=1")), (2, false, 0));

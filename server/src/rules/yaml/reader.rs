@@ -95,6 +95,14 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        if let Kind::Plain(text) = &self.node.kind
+            && scalar::has_false_edge(text)
+        {
+            self.warn(format_args!(
+                "the curly quote or odd space in {} is part of the text; retype it, or quote it",
+                Quoted(text)
+            ));
+        }
         visitor.visit_str(self.scalar("text (in quotes, if it starts with `[` or `{`)", Some)?)
     }
 

@@ -1,4 +1,4 @@
-//! The spellings of booleans and numbers.
+//! The spellings of booleans and numbers, and slips in text.
 
 /// YAML 1.1's words, in any letter case.
 pub fn boolean(text: &str) -> Option<bool> {
@@ -36,4 +36,15 @@ pub fn number(text: &str) -> Option<f64> {
 pub fn looks_octal(text: &str) -> bool {
     let digits = text.trim().trim_start_matches('+').as_bytes();
     matches!(digits, [b'0', b'0'..=b'9' | b'_', ..]) && integer(text).is_some_and(|whole| whole > 7)
+}
+
+/// Spaces that come with text copied from a web page, and that YAML takes for letters.
+pub fn is_odd_space(character: char) -> bool {
+    !character.is_ascii() && character.is_whitespace() || matches!(character, '\u{200b}' | '\u{2060}')
+}
+
+/// Whether unquoted `text` starts or ends with something that only looks like a space or a quote.
+pub fn has_false_edge(text: &str) -> bool {
+    let is_false = |character| is_odd_space(character) || matches!(character, '“' | '”' | '‘' | '’');
+    text.starts_with(is_false) || text.ends_with(is_false)
 }

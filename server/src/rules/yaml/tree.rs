@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use granit_parser::{Event, Parser, ScalarStyle, Tag};
 
+use super::scalar::is_odd_space;
 use crate::rules::diagnostic::{Notes, Problem, Quoted, refuse};
 
 const MAX_DEPTH: u8 = 100;
@@ -72,7 +73,7 @@ pub fn parse<'a>(text: &'a str, budget: &mut Budget, notes: &mut Notes) -> Resul
     for event in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
         let (event, span) = event.map_err(|error| {
             let (line, column) = (error.marker().line() as u32, error.marker().col() + 1);
-            let fix = "check the indentation, and quote text that starts with `*` or holds `: `";
+            let fix = syntax_advice(text, line);
             Problem::new(line, format_args!("invalid YAML at column {column}: {}; {fix}", error.info()))
         })?;
         let line = span.start.line() as u32;
@@ -126,6 +127,15 @@ pub fn parse<'a>(text: &'a str, budget: &mut Budget, notes: &mut Notes) -> Resul
         done.push(node);
     }
     Ok(done)
+}
+
+fn syntax_advice(text: &str, line: u32) -> String {
+    // The parser may stumble a line after the cause.
+    let mut nearby = text.lines().zip(1..=line).skip(line.saturating_sub(2) as usize);
+    match nearby.find(|(text, _)| text.contains(is_odd_space)) {
+        Some((_, at)) => format!("line {at} has a no-break or invisible space, so retype its spaces"),
+        None => "check the indentation, and quote text that starts with `*` or holds `: `".to_owned(),
+    }
 }
 
 fn check_depth(depth: usize, line: u32) -> Result<(), Problem> {
