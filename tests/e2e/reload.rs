@@ -1,0 +1,112 @@
+//! Loading the config at start and following its edits.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::time::Duration;
+
+use ration_tests::{Ration, Verdict, clear_of_the_hour, fixed_window, run_ration, within};
+use tempfile::TempDir;
+
+use crate::common::{costing, in_both_stores, per_user, shop};
+
+const PROMISED: Duration = Duration::from_secs(2);
+const BAD_UNIT_ON_LINE_4: &str = "domain: shop\ndescriptors:\n- key: user\n  rate_limit: {unit: hours}\n";
+
+fn limit_of(limit: u64) -> String {
+    fixed_window("shop", "user", limit, "hour")
+}
+
+fn limit(ration: &Ration) -> Option<u32> {
+    let mut answer = ration.decide(&shop([costing("user=al", 0)]));
+    answer.statuses.remove(0).current_limit.map(|limit| limit.requests_per_unit)
+}
+
+#[track_caller]
+fn assert_limit_becomes(ration: &Ration, expected: Option<u32>) {
+    within(PROMISED, &format!("the limit is {expected:?}"), || limit(ration) == expected);
+}
+
+/// Updates a mount as the kubelet does: a new folder, then one swap of the link `..data`.
+fn publish_config_map(mount: &Path, limit: u64) {
+    let (version, previous) = (format!("..version_{limit}"), fs::read_link(mount.join("..data")));
+    fs::create_dir_all(mount.join(&version)).unwrap();
+    fs::write(mount.join(&version).join("limits.yaml"), limit_of(limit)).unwrap();
+    symlink(&version, mount.join("..data_tmp")).unwrap();
+    fs::rename(mount.join("..data_tmp"), mount.join("..data")).unwrap();
+    match previous {
+        Ok(previous) => fs::remove_dir_all(mount.join(previous)).unwrap(),
+        Err(_) => symlink("..data/limits.yaml", mount.join("limits.yaml")).unwrap(),
+    }
+}
+
+#[test]
+fn an_edit_applies_and_the_count_carries_on() {
+    in_both_stores(per_user(2), |ration| {
+        assert_eq!(ration.admitted("shop", "user=al", 4), 2);
+        ration.write_config(limit_of(5));
+        assert_limit_becomes(ration, Some(5));
+        assert_eq!(ration.admitted("shop", "user=al", 6), 3);
+    });
+}
+
+#[test]
+fn files_may_come_and_go() {
+    let ration = Ration::builder().file("other.yaml", "domain: other").start();
+    assert_eq!(limit(&ration), None);
+    ration.write_config(limit_of(5));
+    assert_limit_becomes(&ration, Some(5));
+    fs::remove_file(ration.config.join("limits.yaml")).unwrap();
+    assert_limit_becomes(&ration, None);
+}
+
+#[test]
+fn a_config_map_is_followed_under_default_settings() {
+    let root = TempDir::new().unwrap();
+    let mount = root.path().join("ratelimit/config");
+    publish_config_map(&mount, 1);
+    let by_flag = |path: &Path| Ration::builder().args(["--config", path.to_str().unwrap()]).start();
+    let by_environment = Ration::builder().env("RUNTIME_ROOT", root.path().display()).start();
+    let readers = [by_environment, by_flag(&mount), by_flag(&mount.join("limits.yaml"))];
+    for limit in [2, 3] {
+        publish_config_map(&mount, limit.into());
+        readers.iter().for_each(|ration| assert_limit_becomes(ration, Some(limit)));
+    }
+}
+
+#[test]
+fn a_bad_edit_is_logged_and_the_old_rules_keep_running() {
+    clear_of_the_hour();
+    let mut ration = per_user(1).start();
+    ration.write_config(BAD_UNIT_ON_LINE_4);
+    ration.wait_for_log("hours");
+    assert!(ration.log().contains("limits.yaml"));
+    ration.wait_until_healthy();
+    assert_eq!([(); 2].map(|()| ration.hit("shop", "user=al").allowed()), [true, false]);
+
+    ration.write_config(limit_of(7));
+    assert_limit_becomes(&ration, Some(7));
+}
+
+#[test]
+fn a_bad_config_at_start_exits_naming_the_file_and_line() {
+    let mut ration = Ration::builder().config(BAD_UNIT_ON_LINE_4).spawn();
+    assert!(!ration.wait_for_exit().success());
+    assert!(ration.log().contains("limits.yaml:4"));
+}
+
+#[test]
+fn validate_checks_a_file_or_folder_without_serving() {
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join("limits.yaml");
+    let validate = |path: &Path| run_ration(&["validate", path.to_str().unwrap()]);
+    assert!(!validate(&file).status.success(), "the file is missing");
+
+    fs::write(&file, format!("\u{feff}{}", limit_of(5).replace('\n', "\r\n"))).unwrap();
+    assert!(validate(&file).status.success() && validate(folder.path()).status.success());
+
+    fs::write(&file, BAD_UNIT_ON_LINE_4).unwrap();
+    let refusal = validate(folder.path());
+    assert!(!refusal.status.success());
+    assert!(String::from_utf8_lossy(&refusal.stderr).contains("limits.yaml:4"), "{refusal:?}");
+}
