@@ -1,11 +1,21 @@
 //! The Ration rate-limit service.
 //!
-//! A call passes `api` → `decision` → [`rules`] → [`limiter`]. Behind the limiter, `sync` is the
+//! A call passes [`api`] → [`decision`] → [`rules`] → [`limiter`]. Behind the limiter, [`sync`] is the
 //! only code that knows Redis.
 
+pub mod api;
+pub mod board;
+pub mod cli;
+pub mod clock;
+pub mod decision;
 pub mod entry;
 pub mod limiter;
+pub mod reload;
 pub mod rules;
+pub mod serve;
+pub mod settings;
+pub mod sync;
+pub mod telemetry;
 
 /// Property tests replay the same cases on every run, unless `PROPTEST_RNG_SEED` picks others.
 #[cfg(test)]

@@ -39,6 +39,11 @@ impl CounterName {
         name
     }
 
+    /// The name that this one is a companion of, or else itself.
+    pub fn principal(&self) -> Self {
+        Self(principal(&self.0).into())
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
@@ -81,6 +86,15 @@ static PLAIN: [bool; 256] = {
     }
     plain
 };
+
+/// A hash on which every replica and release agrees. A name's companions share it.
+pub(super) fn stable_hash(name: &[u8]) -> u64 {
+    siphasher::sip::SipHasher13::new().hash(principal(name))
+}
+
+fn principal(name: &[u8]) -> &[u8] {
+    &name[..memchr::memchr(b'#', name).unwrap_or(name.len())]
+}
 
 fn hex(byte: u8) -> [u8; 2] {
     [byte >> 4, byte & 15].map(|digit| b"0123456789ABCDEF"[usize::from(digit)])

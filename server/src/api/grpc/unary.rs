@@ -1,0 +1,112 @@
+//! A unary call on the fast path: one message in, one message and trailers out.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use h2::RecvStream;
+use h2::server::SendResponse;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
+use tonic::Status;
+use tonic::metadata::GRPC_CONTENT_TYPE;
+
+use super::framing::{self, Reassembly};
+use super::{Call, READ_TIMEOUT};
+
+static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
+
+/// The work of answering a call with `handler`, unless it has been refused already.
+///
+/// A call that its client resets still runs to its end, which is soon: Envoy lets such a request through,
+/// so it must be counted.
+pub(super) fn call<'s, In, Out, Error, Answer>(
+    request: Request<RecvStream>,
+    mut respond: SendResponse<Bytes>,
+    handler: impl FnOnce(In, Option<Duration>) -> Answer + Send + 's,
+) -> Option<Call<'s>>
+where
+    In: prost::Message + Default,
+    Out: prost::Message,
+    Error: Into<Status>,
+    Answer: Future<Output = Result<Out, Error>> + Send,
+{
+    let timeout = match read_head(&request) {
+        Ok(timeout) => timeout,
+        Err(refusal) => {
+            // Sending fails only when the client has gone.
+            let _ = respond.send_response(*refusal, true);
+            return None;
+        }
+    };
+    let body = request.into_body();
+    Some(Box::pin(async move {
+        let answer = match read_message(body).await {
+            Ok(message) => handler(message, timeout).await.map_err(Into::into),
+            Err(status) => Err(status),
+        };
+        let _ = match answer {
+            Ok(message) => send(respond, &message),
+            Err(status) => respond.send_response(status.into_http(), true).map(drop),
+        };
+    }))
+}
+
+/// Returns the call's timeout.
+fn read_head(request: &Request<RecvStream>) -> Result<Option<Duration>, Box<Response<()>>> {
+    let refuse = |code, status: Status| {
+        let mut response = status.into_http();
+        *response.status_mut() = code;
+        Err(Box::new(response))
+    };
+    let subtype =
+        request.headers().get(CONTENT_TYPE).and_then(|value| value.as_bytes().strip_prefix(b"application/grpc"));
+    if request.method() != Method::POST {
+        return refuse(StatusCode::METHOD_NOT_ALLOWED, Status::internal("a gRPC call is a POST"));
+    }
+    if !matches!(subtype, Some([] | [b';', ..] | b"+proto")) {
+        return refuse(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Status::invalid_argument("the content type must be application/grpc"),
+        );
+    }
+    match request.headers().get(&GRPC_TIMEOUT).map(|value| framing::parse_timeout(value.as_bytes())) {
+        Some(None) => refuse(StatusCode::OK, Status::internal("the grpc-timeout header is malformed")),
+        timeout => Ok(timeout.flatten()),
+    }
+}
+
+async fn read_message<M: prost::Message + Default>(mut body: RecvStream) -> Result<M, Status> {
+    let mut message = Reassembly::default();
+    // Nearly every message is here in full, and needs no timer.
+    match futures_util::FutureExt::now_or_never(read_pieces(&mut body, &mut message)) {
+        Some(read) => read?,
+        None => Box::pin(tokio::time::timeout(READ_TIMEOUT, read_pieces(&mut body, &mut message)))
+            .await
+            .map_err(|_| Status::deadline_exceeded("the message did not arrive in time"))??,
+    }
+    message.decode()
+}
+
+/// Reads until the stream ends or is reset.
+async fn read_pieces(body: &mut RecvStream, message: &mut Reassembly) -> Result<(), Status> {
+    while let Some(Ok(piece)) = body.data().await {
+        // This fails only for more than was received.
+        let _ = body.flow_control().release_capacity(piece.len());
+        message.push(piece)?;
+    }
+    Ok(())
+}
+
+fn send(mut respond: SendResponse<Bytes>, message: &impl prost::Message) -> Result<(), h2::Error> {
+    let mut head = Response::new(());
+    *head.headers_mut() = one_header(CONTENT_TYPE, GRPC_CONTENT_TYPE);
+    let mut stream = respond.send_response(head, false)?;
+    stream.send_data(framing::encode(message), false)?;
+    stream.send_trailers(one_header(Status::GRPC_STATUS, HeaderValue::from_static("0")))
+}
+
+fn one_header(name: HeaderName, value: HeaderValue) -> HeaderMap {
+    let mut headers = HeaderMap::with_capacity(1);
+    headers.insert(name, value);
+    headers
+}

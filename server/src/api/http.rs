@@ -1,0 +1,89 @@
+//! The HTTP port: `/json` and `/healthcheck`.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use axum::{Json, Router};
+use bytes::Bytes;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use ration_proto::rls::rate_limit_response::Code;
+use serde::de::DeserializeOwned;
+
+use super::Api;
+use super::grpc::{MAX_MESSAGE_BYTES, READ_TIMEOUT};
+use super::listener::{Listener, Shutdown};
+use crate::decision::RequestError;
+
+/// How long a connection may take to send a request's head, which is also how long it may idle.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+
+pub fn routes(api: Arc<Api>) -> Router {
+    Router::new()
+        .route("/json", any(json))
+        .route("/healthcheck", any(healthcheck))
+        .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
+        .with_state(api)
+}
+
+pub fn serve(listener: Listener, routes: Router, shutdown: &Shutdown) {
+    let signal = shutdown.signal.clone();
+    listener.spawn(shutdown, move |stream| {
+        let (service, signal) = (TowerToHyperService::new(routes.clone()), signal.clone());
+        async move {
+            let mut builder = http1::Builder::new();
+            builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+            let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+            if signal.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                // A client that breaks its connection is no concern of ours.
+                let _ = connection.await;
+            }
+        }
+    });
+}
+
+async fn healthcheck(State(api): State<Arc<Api>>) -> Response {
+    if api.is_healthy() { "OK".into_response() } else { StatusCode::INTERNAL_SERVER_ERROR.into_response() }
+}
+
+async fn json(
+    State(api): State<Arc<Api>>,
+    JsonBody(request): JsonBody<ration_proto::rls::RateLimitRequest>,
+) -> Response {
+    match api.should_rate_limit(request, None).await {
+        Ok(answer) if answer.overall_code() == Code::Ok => Json(answer).into_response(),
+        Ok(answer) => (StatusCode::TOO_MANY_REQUESTS, Json(answer)).into_response(),
+        Err(error) => error.into_response(),
+    }
+}
+
+/// A JSON body, whatever content type it is sent with.
+pub struct JsonBody<T>(pub T);
+
+impl<S: Sync + Send, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
+        let body = tokio::time::timeout(READ_TIMEOUT, Bytes::from_request(request, state))
+            .await
+            .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n").into_response())?
+            .map_err(IntoResponse::into_response)?;
+        let invalid =
+            |error| (StatusCode::BAD_REQUEST, format!("the body is not a valid request: {error}\n")).into_response();
+        serde_json::from_slice(&body).map(Self).map_err(invalid)
+    }
+}
+
+impl IntoResponse for RequestError {
+    fn into_response(self) -> Response {
+        let status = if self == Self::NoRules { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST };
+        (status, format!("{self}\n")).into_response()
+    }
+}

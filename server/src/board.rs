@@ -1,0 +1,118 @@
+//! Notices that hold for the whole fleet, such as which modes are on. A notice takes effect here at
+//! once, and `sync` exchanges it with the other replicas. The latest one of a name wins.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+
+use crate::limiter::{Micros, SECOND};
+
+/// The topic whose notices name the modes that are on.
+pub const MODE: &str = "mode";
+
+/// An ended notice is kept this long, to overrule replicas that still hold the one before it.
+const KEPT_AFTER_END: Micros = 3600 * SECOND;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub value: String,
+    pub set_at: Micros,
+    /// `Micros::MAX` for never.
+    pub ends_at: Micros,
+}
+
+impl Notice {
+    pub fn forget_at(&self) -> Micros {
+        self.ends_at.saturating_add(KEPT_AFTER_END)
+    }
+}
+
+/// A topic and a key within it.
+pub type NoticeName = (String, String);
+
+type Topics = BTreeMap<String, HashMap<String, Notice>>;
+
+#[derive(Debug, Default)]
+pub struct Board {
+    topics: ArcSwap<Topics>,
+    /// What the store has not confirmed. Its lock also orders changes to `topics`.
+    unshared: Mutex<HashMap<NoticeName, Notice>>,
+}
+
+impl Board {
+    pub fn is_posted(&self, topic: &str, key: &str, now: Micros) -> bool {
+        self.topics.load().get(topic).and_then(|notices| notices.get(key)).is_some_and(|notice| notice.ends_at > now)
+    }
+
+    /// Posts a notice in place of any of its name. To take one down, post one that ends `now`.
+    pub fn post(&self, topic: &str, key: &str, value: String, ends_at: Micros, now: Micros) {
+        let mut unshared = self.unshared.lock();
+        let mut topics = self.remembered(now);
+        let notices = topics.entry(topic.to_owned()).or_default();
+        let set_at = notices.get(key).map_or(now, |before| now.max(before.set_at + 1));
+        let notice = Notice { value, set_at, ends_at };
+        notices.insert(key.to_owned(), notice.clone());
+        unshared.retain(|_, notice| notice.forget_at() > now);
+        unshared.insert((topic.to_owned(), key.to_owned()), notice);
+        self.topics.store(Arc::new(topics));
+    }
+
+    pub fn unshared(&self) -> Vec<(NoticeName, Notice)> {
+        self.unshared.lock().iter().map(|(name, notice)| (name.clone(), notice.clone())).collect()
+    }
+
+    /// Takes in everything that the store holds. What it lacks, as after a restart, is shared again.
+    pub fn merge(&self, stored: HashMap<NoticeName, Notice>, now: Micros) {
+        let mut unshared = self.unshared.lock();
+        let mut topics = self.remembered(now);
+        unshared.clear();
+        for (topic, notices) in &topics {
+            for (key, notice) in notices {
+                let name = (topic.clone(), key.clone());
+                if stored.get(&name).is_none_or(|stored| stored.set_at < notice.set_at) {
+                    unshared.insert(name, notice.clone());
+                }
+            }
+        }
+        for ((topic, key), notice) in stored.into_iter().filter(|(name, _)| !unshared.contains_key(name)) {
+            topics.entry(topic).or_default().insert(key, notice);
+        }
+        self.topics.store(Arc::new(topics));
+    }
+
+    fn remembered(&self, now: Micros) -> Topics {
+        let mut topics = Topics::clone(&self.topics.load());
+        topics.values_mut().for_each(|notices| notices.retain(|_, notice| notice.forget_at() > now));
+        topics
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_notice_wins_and_ends_on_time() {
+        let (first, second) = (Board::default(), Board::default());
+        first.post(MODE, "attack", String::new(), Micros::MAX, 10);
+        second.post(MODE, "attack", String::new(), 50, 20);
+        second.merge(first.unshared().into_iter().collect(), 30);
+        first.merge(second.unshared().into_iter().collect(), 30);
+        for board in [&first, &second] {
+            assert!(board.is_posted(MODE, "attack", 49));
+            assert!(!board.is_posted(MODE, "attack", 50));
+        }
+        assert!(first.unshared().is_empty());
+    }
+
+    #[test]
+    fn notices_are_shared_again_with_a_store_that_lost_them() {
+        let board = Board::default();
+        board.post(MODE, "attack", String::new(), Micros::MAX, 10);
+        board.merge(board.unshared().into_iter().collect(), 20);
+        board.merge(HashMap::new(), 30);
+        assert_eq!(board.unshared().len(), 1);
+    }
+}

@@ -1,0 +1,51 @@
+//! The `ration` command.
+
+mod validate;
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::settings::Settings;
+
+/// A rate-limit service for Envoy and microservices. With no command, it serves.
+#[derive(Debug, Parser)]
+#[command(name = "ration", version, args_conflicts_with_subcommands = true, max_term_width = 120)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Check rules without serving them
+    Validate(validate::Validate),
+    /// Print the JSON Schema of a rules file, for editors
+    Schema,
+}
+
+pub fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(cli: Cli) -> Result<ExitCode, Box<dyn Error>> {
+    match cli.command {
+        None => crate::serve::run(&cli.settings)?,
+        Some(Command::Validate(validate)) => validate.run()?,
+        Some(Command::Schema) => print(&crate::rules::json_schema())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Unlike `println!`, does not panic when the reader has gone.
+fn print(text: &str) -> std::io::Result<()> {
+    use std::io::{ErrorKind, Write};
+    writeln!(std::io::stdout(), "{}", text.trim_end())
+        .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}

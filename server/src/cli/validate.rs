@@ -1,0 +1,30 @@
+use std::error::Error;
+use std::path::PathBuf;
+
+use crate::rules::{Options, Rules, Source};
+use crate::settings::Switch;
+
+#[derive(Debug, clap::Args)]
+pub struct Validate {
+    /// A YAML file of rules, or a folder of them
+    path: PathBuf,
+
+    /// Let several files add to one domain
+    #[arg(long, env, switch(false))]
+    merge_domain_config: bool,
+}
+
+impl Validate {
+    pub fn run(self) -> Result<(), Box<dyn Error>> {
+        let files = Source { path: self.path, skip_dot_files: true }.read()?;
+        let options = Options { merge_domains: self.merge_domain_config, ..Options::default() };
+        let (rules, warnings) = Rules::compile(&files, &options)?;
+        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        Ok(super::print(&format!(
+            "valid: {}, {}",
+            counted(rules.domains().count(), "domain"),
+            counted(rules.rule_count(), "rule")
+        ))?)
+    }
+}

@@ -1,0 +1,262 @@
+//! Turns a request into asks for the limiter, and the decided asks into statuses.
+
+use smallvec::SmallVec;
+
+use super::answer::{Binding, Label, Status, Verdict};
+use super::{CallerLimit, Charging, Decider, Descriptor, Intent, Request, RequestError, penalty};
+use crate::board::MODE;
+use crate::limiter::{Ask, Charge, CounterName, Limit, Micros, Role, Unit, Window};
+use crate::rules::{Domain, Match, Rule, RuleLimit};
+
+/// Why an ask was made.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'r> {
+    Limit(Label<'r>),
+    Soft {
+        header: &'r str,
+        name: &'r str,
+    },
+    Lockout,
+    /// The domain denies descriptors that match no rule.
+    Unmatched,
+}
+
+pub(super) struct Plan<'r> {
+    pub statuses: Vec<Status<'r>>,
+    pub asks: Vec<Ask>,
+    /// For each ask, its descriptor's index and its purpose.
+    pub purposes: SmallVec<[(usize, Purpose<'r>); 2]>,
+}
+
+impl Decider {
+    pub(super) fn plan<'r>(
+        &self,
+        domain: Option<&'r Domain>,
+        request: &Request,
+        now: Micros,
+    ) -> Result<Plan<'r>, RequestError> {
+        let count = request.descriptors.len();
+        let mut plan =
+            Plan { statuses: Vec::with_capacity(count), asks: Vec::with_capacity(count), purposes: SmallVec::new() };
+        for (index, descriptor) in request.descriptors.iter().enumerate() {
+            let mut rule = None;
+            match (domain, descriptor.limit) {
+                (None, _) => {}
+                (Some(domain), Some(limit)) => self.add_caller_limit(&mut plan, domain, index, descriptor, limit)?,
+                (Some(domain), None) => {
+                    let found = domain.find(&descriptor.entries).filter(|found| !found.rule.is_branch);
+                    rule = found.as_ref().map(|found| found.rule);
+                    match found {
+                        Some(found) => self.add_rule(&mut plan, index, descriptor, &found, now),
+                        None if domain.deny_unmatched => plan.add_refusal(index, descriptor),
+                        None => {}
+                    }
+                }
+            }
+            let (verdict, soft_limits_passed) = (Verdict::Within, Vec::new());
+            plan.statuses.push(Status { verdict, rule, binding: None, in_quota_group: false, soft_limits_passed });
+        }
+        plan.cancel_replaced();
+        plan.merge_shared_counters();
+        plan.assign_roles(self.options.quota_mode);
+        Ok(plan)
+    }
+
+    fn add_caller_limit(
+        &self,
+        plan: &mut Plan<'_>,
+        domain: &Domain,
+        index: usize,
+        descriptor: &Descriptor,
+        CallerLimit { requests_per_unit, unit, multiplier }: CallerLimit,
+    ) -> Result<(), RequestError> {
+        let seconds = unit.times(multiplier).ok_or(RequestError::WindowLength(multiplier))?;
+        let (overshoot, on_store_failure) = (self.options.overshoot, self.options.on_store_failure);
+        let limit = Limit { max: requests_per_unit, window: Window::Fixed { seconds }, overshoot, on_store_failure };
+        let mut name = CounterName::new(&domain.name);
+        descriptor.entries.iter().for_each(|entry| name.push(&entry.key, &entry.value));
+        let ask = Ask::new(name, limit, descriptor.cost, self.charge(descriptor.intent, None), Role::Required);
+        plan.add(ask, index, Purpose::Limit(Label { name: "", requests_per_unit, unit, multiplier }));
+        Ok(())
+    }
+
+    fn add_rule<'r>(&self, plan: &mut Plan<'r>, index: usize, descriptor: &Descriptor, found: &Match<'r>, now: Micros) {
+        let is_on = |limit: &&RuleLimit| limit.mode.as_ref().is_none_or(|mode| self.board.is_posted(MODE, mode, now));
+        for limit in found.rule.limits.iter().filter(is_on) {
+            let scaled = limit.limit_for(&descriptor.entries);
+            let (name, unit, multiplier) = (limit.name.as_str(), limit.unit, limit.multiplier);
+            let label = Label { name, requests_per_unit: scaled.requests_per_unit, unit, multiplier };
+            let (counter, purpose) = match &limit.soft {
+                Some(header) => {
+                    let mut counter = found.counter.companion("soft");
+                    counter.push(b"header", header.as_bytes());
+                    (counter, Purpose::Soft { header, name })
+                }
+                None => (found.counter.clone(), Purpose::Limit(label)),
+            };
+            let charge = self.charge(descriptor.intent, limit.charge_denied);
+            plan.add(Ask::new(counter, scaled.limit, descriptor.cost, charge, Role::Required), index, purpose);
+        }
+        if let Some(penalty) = found.rule.penalty.as_ref().filter(|_| descriptor.intent.can_be_denied()) {
+            plan.add(penalty::lockout_check(&found.counter, penalty), index, Purpose::Lockout);
+        }
+    }
+
+    fn charge(&self, intent: Intent, charge_denied: Option<bool>) -> Charge {
+        match (intent, charge_denied, self.options.charging) {
+            (Intent::Peek, ..) => Charge::Never,
+            (Intent::Refund { charged_at }, ..) => Charge::Refund { charged_at },
+            (Intent::Check, ..) | (Intent::Hit { .. }, Some(false), _) => Charge::IfAllowed,
+            (Intent::Report, ..) | (_, Some(true), _) | (.., Charging::Everything) => Charge::Always,
+            (.., Charging::Overflowing) => Charge::IfAllowedOrOver,
+            (Intent::Hit { weighted: true }, ..) => Charge::Always,
+            (Intent::Hit { weighted: false }, ..) => Charge::IfAllowed,
+        }
+    }
+}
+
+impl Intent {
+    fn can_be_denied(self) -> bool {
+        !matches!(self, Self::Report | Self::Refund { .. })
+    }
+}
+
+impl<'r> Plan<'r> {
+    fn add(&mut self, ask: Ask, descriptor: usize, purpose: Purpose<'r>) {
+        self.asks.push(ask);
+        self.purposes.push((descriptor, purpose));
+    }
+
+    fn remove(&mut self, at: usize) {
+        self.asks.remove(at);
+        self.purposes.remove(at);
+    }
+
+    /// An ask that cannot fit, so that the rest of the request is denied in the ordinary way.
+    fn add_refusal(&mut self, index: usize, descriptor: &Descriptor) {
+        if let (true, Some(seconds)) = (descriptor.intent.can_be_denied(), Unit::Second.times(1)) {
+            let nothing = Limit::new(0, Window::Fixed { seconds });
+            self.add(
+                Ask::new(CounterName::default(), nothing, 1, Charge::Never, Role::Required),
+                index,
+                Purpose::Unmatched,
+            );
+        }
+    }
+
+    fn cancel_replaced(&mut self) {
+        let rules = self.statuses.iter().filter_map(|status| status.rule);
+        let replaced: Vec<&str> = rules.flat_map(|rule: &'r Rule| &rule.replaces).map(String::as_str).collect();
+        if replaced.is_empty() {
+            return;
+        }
+        for at in (0..self.asks.len()).rev() {
+            if let (_, Purpose::Limit(Label { name, .. }) | Purpose::Soft { name, .. }) = self.purposes[at]
+                && replaced.contains(&name)
+            {
+                self.remove(at);
+            }
+        }
+    }
+
+    /// Of a descriptor's limits on one counter, such as a base limit and a mode's, keeps the strictest.
+    fn merge_shared_counters(&mut self) {
+        let strictness =
+            |ask: &Ask| (ask.limit.window.refills().map(|refills| refills.steps * refills.size), ask.limit.max);
+        for at in (1..self.asks.len()).rev() {
+            let (ask, descriptor) = (&self.asks[at], self.purposes[at].0);
+            let mut siblings = (0..at).rev().take_while(|&earlier| self.purposes[earlier].0 == descriptor);
+            let shares =
+                |other: &Ask| other.limit.window.shares_counter_with(&ask.limit.window) && other.name == ask.name;
+            let Some(twin) = siblings.find(|&earlier| shares(&self.asks[earlier])) else { continue };
+            let max = ask.limit.max.min(self.asks[twin].limit.max);
+            if strictness(ask) < strictness(&self.asks[twin]) {
+                self.asks.swap(at, twin);
+                self.purposes.swap(at, twin);
+            }
+            self.asks[twin].limit.max = max;
+            self.remove(at);
+        }
+    }
+
+    fn assign_roles(&mut self, all_in_quota: bool) {
+        let mut shadow_member = false;
+        for &(index, purpose) in &self.purposes {
+            let status = &mut self.statuses[index];
+            if matches!(purpose, Purpose::Limit(_)) && (all_in_quota || status.rule.is_some_and(|rule| rule.quota)) {
+                status.in_quota_group = true;
+                shadow_member |= status.rule.is_some_and(|rule| rule.shadow);
+            }
+        }
+        for (ask, &(member, purpose)) in self.asks.iter_mut().zip(&self.purposes) {
+            let status = &self.statuses[member];
+            if matches!(purpose, Purpose::Soft { .. }) || status.rule.is_some_and(|rule| rule.shadow) {
+                ask.role = Role::Advisory;
+            } else if status.in_quota_group {
+                // A shadow member is never spent, so it keeps the group open.
+                ask.role = if shadow_member { Role::Advisory } else { Role::Quota { member } };
+            }
+        }
+    }
+
+    /// Fills in the statuses from the decided asks.
+    pub fn read_outcomes(&mut self) {
+        for (ask, &(index, purpose)) in self.asks.iter().zip(&self.purposes) {
+            let status = &mut self.statuses[index];
+            match purpose {
+                Purpose::Soft { header, name } if !ask.fits() => status.soft_limits_passed.push((header, name)),
+                Purpose::Soft { .. } => {}
+                Purpose::Limit(label) => status.bind(ask, label),
+                Purpose::Lockout if !ask.fits() => status.lock_out(ask.outcome.retry_at),
+                Purpose::Lockout => {}
+                Purpose::Unmatched => status.verdict = Verdict::Over,
+            }
+        }
+    }
+}
+
+impl<'r> Status<'r> {
+    /// Takes in one more of the descriptor's limits.
+    fn bind(&mut self, ask: &Ask, label: Label<'r>) {
+        let outcome = &ask.outcome;
+        let mut binding = Binding {
+            label,
+            max: ask.limit.max,
+            used: outcome.used,
+            charged: ask.charged(),
+            remaining: ask.remaining(),
+            reset_at: outcome.reset_at,
+            retry_at: outcome.retry_at,
+            locked_out: false,
+            degraded: outcome.degraded,
+        };
+        if let Some(before) = self.binding {
+            let wait = |binding: &Binding<'_>| binding.retry_at.unwrap_or(Micros::MAX);
+            let takes_over = match (self.verdict, ask.fits()) {
+                (Verdict::Within, true) => binding.remaining < before.remaining,
+                (Verdict::Within, false) => true,
+                (_, fits) => !fits && wait(&binding) > wait(&before),
+            };
+            let retry_at = binding.retry_at.zip(before.retry_at).map(|(a, b)| a.max(b));
+            let degraded = binding.degraded || before.degraded;
+            binding = Binding { retry_at, degraded, ..if takes_over { binding } else { before } };
+        }
+        self.binding = Some(binding);
+        if !ask.fits() {
+            self.deny();
+        }
+    }
+
+    pub(super) fn lock_out(&mut self, until: Option<Micros>) {
+        self.deny();
+        if let Some(binding) = &mut self.binding {
+            binding.retry_at = binding.retry_at.zip(until).map(|(a, b)| a.max(b));
+            binding.reset_at = binding.reset_at.max(until.unwrap_or(0));
+            (binding.remaining, binding.locked_out) = (0, true);
+        }
+    }
+
+    fn deny(&mut self) {
+        self.verdict = if self.rule.is_some_and(|rule| rule.shadow) { Verdict::OverInShadow } else { Verdict::Over };
+    }
+}

@@ -1,0 +1,34 @@
+//! Every setting, written once: a flag that falls back to an environment variable. Where
+//! envoyproxy/ratelimit has the setting, the variable has its name.
+
+mod answers;
+mod config;
+mod counting;
+mod listeners;
+mod logging;
+mod parse;
+mod redis;
+
+pub use self::redis::{Redis, RedisSettingError};
+pub use answers::Answers;
+pub use config::Config;
+pub use counting::Counting;
+pub use listeners::Listeners;
+pub use logging::Logging;
+pub use parse::Switch;
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    #[command(flatten)]
+    pub config: Config,
+    #[command(flatten)]
+    pub redis: Redis,
+    #[command(flatten)]
+    pub counting: Counting,
+    #[command(flatten)]
+    pub answers: Answers,
+    #[command(flatten)]
+    pub listeners: Listeners,
+    #[command(flatten)]
+    pub logging: Logging,
+}

@@ -1,0 +1,58 @@
+use std::path::PathBuf;
+
+use super::parse::Switch;
+use crate::rules::Source;
+
+const DEFAULT_ROOT: &str = "/srv/runtime_data/current";
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Rules")]
+pub struct Config {
+    /// A YAML file of rules, or a folder of them. Takes the place of the three runtime paths
+    #[arg(long, short, env = "RATION_CONFIG", value_name = "PATH")]
+    pub config: Option<PathBuf>,
+
+    /// The first part of the rules' folder
+    #[arg(long, env, default_value = DEFAULT_ROOT, value_name = "PATH")]
+    pub runtime_root: String,
+
+    /// The second part of the rules' folder
+    #[arg(long, env, default_value = "", hide_default_value = true, value_name = "NAME")]
+    pub runtime_subdirectory: String,
+
+    /// The last part of the rules' folder
+    #[arg(long, env, default_value = "config", value_name = "NAME")]
+    pub runtime_appdirectory: String,
+
+    /// Skip files and folders whose names start with a dot. Always on with --config; names that start with two are always skipped
+    #[arg(long, env, switch(false))]
+    pub runtime_ignoredotfiles: bool,
+
+    /// Let several files add to one domain
+    #[arg(long, env, switch(false))]
+    pub merge_domain_config: bool,
+
+    /// Start even if the rules cannot be read yet; calls fail until they can
+    #[arg(long, env, switch(false))]
+    pub force_start_without_initial_config: bool,
+
+    /// Report unhealthy while no domain is loaded
+    #[arg(long, env, switch(false))]
+    pub healthy_with_at_least_one_config_loaded: bool,
+}
+
+impl Config {
+    pub fn source(&self) -> Source {
+        let parts = [&self.runtime_subdirectory, &self.runtime_appdirectory];
+        let runtime = || {
+            parts.iter().fold(PathBuf::from(&self.runtime_root), |path, part| path.join(part.trim_start_matches('/')))
+        };
+        let skip_dot_files = self.runtime_ignoredotfiles || self.config.is_some();
+        Source { path: self.config.clone().unwrap_or_else(runtime), skip_dot_files }
+    }
+
+    /// Whether anyone has said where the rules are.
+    pub fn is_given(&self) -> bool {
+        self.config.is_some() || self.runtime_root != DEFAULT_ROOT || !self.runtime_subdirectory.is_empty()
+    }
+}

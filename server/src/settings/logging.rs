@@ -1,0 +1,23 @@
+use tracing::level_filters::LevelFilter;
+
+use crate::telemetry::logs::Format;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Logs")]
+pub struct Logging {
+    /// trace, debug, info, warn or error. Starts, stops and reloads are logged at warn too
+    #[arg(long, env, default_value = "warn", value_parser = level, value_name = "LEVEL")]
+    pub log_level: LevelFilter,
+
+    /// How lines are written to standard error
+    #[arg(long, env, value_enum, ignore_case = true, default_value = "text", value_name = "FORMAT")]
+    pub log_format: Format,
+}
+
+fn level(text: &str) -> Result<LevelFilter, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "warning" => Ok(LevelFilter::WARN),
+        "fatal" | "panic" => Ok(LevelFilter::ERROR),
+        name => name.parse().map_err(|_| "use trace, debug, info, warn or error".to_owned()),
+    }
+}
