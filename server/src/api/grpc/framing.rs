@@ -27,7 +27,7 @@ impl Reassembly {
             joined.freeze()
         };
         match self.prefix() {
-            Some((1.., _)) => Err(Status::unimplemented("compressed messages are not supported")),
+            Some((1.., _)) => Err(Status::internal("the message is marked as compressed, but names no grpc-encoding")),
             Some((_, length)) if length > MAX_MESSAGE_BYTES => Err(Status::resource_exhausted(format!(
                 "the message has {length} bytes; the most is {MAX_MESSAGE_BYTES}"
             ))),

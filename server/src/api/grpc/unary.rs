@@ -13,6 +13,7 @@ use tonic::metadata::GRPC_CONTENT_TYPE;
 use super::framing::{self, Reassembly};
 use super::{Call, READ_TIMEOUT};
 
+static GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
 
 /// The work of answering a call with `handler`, unless it has been refused already.
@@ -68,6 +69,9 @@ fn read_head(request: &Request<RecvStream>) -> Result<Option<Duration>, Box<Resp
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Status::invalid_argument("the content type must be application/grpc"),
         );
+    }
+    if request.headers().get(&GRPC_ENCODING).is_some_and(|encoding| encoding != "identity") {
+        return refuse(StatusCode::OK, Status::unimplemented("compressed messages are not supported"));
     }
     match request.headers().get(&GRPC_TIMEOUT).map(|value| framing::parse_timeout(value.as_bytes())) {
         Some(None) => refuse(StatusCode::OK, Status::internal("the grpc-timeout header is malformed")),
