@@ -96,7 +96,7 @@ impl Cost {
         // A kept server has only to renew the leases that it gave back while idle.
         let warm_up = if kept.is_some() { rig.options.warm_up / 4 } else { rig.options.warm_up };
         let (subject, mut load) = kept.take().unwrap_or_else(|| self.start(rig));
-        run_for(&mut load, if self.server == Server::WithRedis { warm_up } else { warm_up / 4 });
+        run_for(&mut load, warm_up);
         let sample = sample(&subject, &mut load, rig.options.seconds);
         *kept = self.is_small().then_some((subject, load));
         sample
