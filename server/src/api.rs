@@ -6,15 +6,32 @@ pub mod grpc;
 pub mod health;
 pub mod http;
 pub mod listener;
+pub mod v1;
 
 use std::sync::Arc;
 
-use crate::decision::Decider;
+use crate::admin::Insight;
+use crate::decision::{Decider, Decision, Request, RequestError, Snapshot};
+use crate::telemetry::Telemetry;
 use health::Health;
 
 /// What the interfaces share.
 pub struct Api {
     pub decider: Arc<Decider>,
+    pub telemetry: Arc<Telemetry>,
+    pub insight: Insight,
     pub health: Health,
     pub envoy: envoy::Options,
+}
+
+impl Api {
+    /// Decides a caller's request, and takes note of it for the metrics and the console.
+    pub async fn decide<'r>(&self, snapshot: &'r Snapshot, request: &Request) -> Result<Decision<'r>, RequestError> {
+        let result = self.decider.decide(snapshot, request).await;
+        self.telemetry.decided(request, &result);
+        if let Ok(decision) = &result {
+            self.insight.decided(request, decision);
+        }
+        result
+    }
 }

@@ -1,5 +1,7 @@
 //! The `ration` command.
 
+mod admin;
+mod callers;
 mod validate;
 
 use std::error::Error;
@@ -25,6 +27,10 @@ enum Command {
     Validate(validate::Validate),
     /// Print the JSON Schema of a rules file, for editors
     Schema,
+    #[command(flatten)]
+    Callers(callers::Command),
+    #[command(flatten)]
+    Admin(admin::Command),
 }
 
 pub fn main() -> ExitCode {
@@ -39,6 +45,8 @@ fn run(cli: Cli) -> Result<ExitCode, Box<dyn Error>> {
         None => crate::serve::run(&cli.settings)?,
         Some(Command::Validate(validate)) => validate.run()?,
         Some(Command::Schema) => print(&crate::rules::json_schema())?,
+        Some(Command::Callers(command)) => return command.run(),
+        Some(Command::Admin(command)) => return command.run(),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 //! has the limiter count it.
 
 mod answer;
+pub mod overrides;
 mod penalty;
 mod plan;
 mod request;

@@ -3,6 +3,7 @@
 //! A call passes [`api`] → [`decision`] → [`rules`] → [`limiter`]. Behind the limiter, [`sync`] is the
 //! only code that knows Redis.
 
+pub mod admin;
 pub mod api;
 pub mod board;
 pub mod cli;
@@ -16,6 +17,7 @@ pub mod serve;
 pub mod settings;
 pub mod sync;
 pub mod telemetry;
+pub mod tls;
 
 /// Property tests replay the same cases on every run, unless `PROPTEST_RNG_SEED` picks others.
 #[cfg(test)]

@@ -11,6 +11,7 @@ mod budget;
 mod calendar;
 mod counter;
 mod exchange;
+pub mod inspect;
 mod lane;
 mod lease;
 mod ledger;

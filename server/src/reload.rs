@@ -3,6 +3,7 @@
 //! The files are read and compared rather than watched, so a ConfigMap's swap of symlinks, an editor's
 //! rename and a network file system all look alike.
 
+use std::hash::Hasher;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use tracing::{error, info, warn};
 
 use crate::decision::Decider;
 use crate::rules::{ConfigError, Files, Options, Rules, Source, Warning};
-use crate::telemetry::LIFECYCLE;
+use crate::telemetry::{LIFECYCLE, Telemetry};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A change must stand this long, so that a file is not loaded half written.
@@ -21,14 +22,14 @@ const RELEASE: Duration = Duration::from_millis(500);
 pub struct Reloader {
     source: Source,
     options: Options,
-    decider: Arc<Decider>,
+    installer: Installer,
     /// What the last load read, or why it could not.
     seen: Option<Result<Files, ConfigError>>,
 }
 
 impl Reloader {
-    pub fn new(source: Source, options: Options, decider: Arc<Decider>) -> Self {
-        Self { source, options, decider, seen: None }
+    pub fn new(source: Source, options: Options, installer: Installer) -> Self {
+        Self { source, options, installer, seen: None }
     }
 
     /// Loads the files as they are now. On failure the rules in force stay.
@@ -36,10 +37,20 @@ impl Reloader {
         self.apply(self.source.read())
     }
 
+    /// Leaves the files as they are now unloaded, and waits for a change.
+    pub fn skip_present_state(&mut self) {
+        self.seen = Some(self.source.read());
+    }
+
     fn apply(&mut self, read: Result<Files, ConfigError>) -> Result<(), ConfigError> {
-        let files = self.seen.insert(read).as_ref().map_err(Clone::clone)?;
-        let (rules, warnings) = Rules::compile(files, &self.options)?;
-        install(&self.decider, rules, &warnings);
+        let compiled = self
+            .seen
+            .insert(read)
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|files| Ok((Rules::compile(files, &self.options)?, version(files))));
+        let ((rules, warnings), version) = compiled.inspect_err(|_| self.installer.telemetry.config_failed())?;
+        self.installer.install(rules, &warnings, &version);
         Ok(())
     }
 
@@ -66,15 +77,32 @@ impl Reloader {
     }
 }
 
-/// Puts compiled rules in force.
-pub fn install(decider: &Decider, rules: Rules, warnings: &[Warning]) {
-    warnings.iter().for_each(|warning| warn!("{warning}"));
-    info!(target: LIFECYCLE, domains = rules.domains().count(), rules = rules.rule_count(), "configuration loaded");
-    if let Some(old) = decider.replace_rules(rules) {
-        // Freeing a large config takes a while, so it must not fall to the last call that used it.
-        let _ = std::thread::Builder::new().spawn(move || {
-            std::thread::sleep(RELEASE);
-            drop(old);
-        });
+/// A short digest of the files' contents, the same on every replica that has them.
+fn version(files: &Files) -> String {
+    let mut hasher = siphasher::sip::SipHasher13::new();
+    files.iter().for_each(|(_, contents)| hasher.write(contents));
+    format!("{:012x}", hasher.finish() >> 16)
+}
+
+/// Puts compiled rules in force, wherever they came from.
+#[derive(Clone)]
+pub struct Installer {
+    pub decider: Arc<Decider>,
+    pub telemetry: Arc<Telemetry>,
+}
+
+impl Installer {
+    pub fn install(&self, mut rules: Rules, warnings: &[Warning], version: &str) {
+        rules.version = version.to_owned();
+        warnings.iter().for_each(|warning| warn!("{warning}"));
+        self.telemetry.config_loaded(&rules);
+        info!(target: LIFECYCLE, domains = rules.domains().count(), rules = rules.rule_count(), version, "configuration loaded");
+        if let Some(old) = self.decider.replace_rules(rules) {
+            // Freeing a large config takes a while, so it must not fall to the last call that used it.
+            let _ = std::thread::Builder::new().spawn(move || {
+                std::thread::sleep(RELEASE);
+                drop(old);
+            });
+        }
     }
 }

@@ -47,6 +47,8 @@ pub struct Options {
 
 #[derive(Debug, Default)]
 pub struct Rules {
+    /// Tells this configuration from others, for operators.
+    pub version: String,
     domains: Vec<Domain>,
     by_name: HashMap<String, usize, FastHash>,
     modes: BTreeSet<String>,
@@ -69,7 +71,7 @@ impl Rules {
         let by_name = domains.iter().enumerate().map(|(at, domain)| (domain.name.clone(), at)).collect();
         let limits = domains.iter().flat_map(Domain::rules).flat_map(|rule| &rule.limits);
         let modes = limits.filter_map(|limit| limit.mode.clone()).collect();
-        Self { domains, by_name, modes }
+        Self { version: String::new(), domains, by_name, modes }
     }
 
     pub fn domain(&self, name: &str) -> Option<&Domain> {

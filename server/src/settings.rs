@@ -1,21 +1,25 @@
 //! Every setting, written once: a flag that falls back to an environment variable. Where
 //! envoyproxy/ratelimit has the setting, the variable has its name.
 
+mod admin;
 mod answers;
 mod config;
 mod counting;
 mod listeners;
 mod logging;
-mod parse;
+pub mod parse;
 mod redis;
+mod telemetry;
 
-pub use self::redis::{Redis, RedisSettingError};
+pub use self::redis::*;
+pub use admin::*;
 pub use answers::Answers;
 pub use config::Config;
 pub use counting::Counting;
-pub use listeners::Listeners;
+pub use listeners::*;
 pub use logging::Logging;
 pub use parse::Switch;
+pub use telemetry::*;
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -31,4 +35,8 @@ pub struct Settings {
     pub listeners: Listeners,
     #[command(flatten)]
     pub logging: Logging,
+    #[command(flatten)]
+    pub telemetry: Telemetry,
+    #[command(flatten)]
+    pub admin: Admin,
 }

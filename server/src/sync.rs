@@ -1,6 +1,7 @@
 //! The background tasks behind the limiter, and the only code that knows Redis.
 
 mod codec;
+mod counts;
 mod courier;
 mod heartbeat;
 mod keys;
@@ -21,6 +22,8 @@ use tracing::warn;
 use crate::board::Board;
 use crate::clock::Clock;
 use crate::limiter::Limiter;
+use crate::telemetry::Telemetry;
+pub use counts::{Counts, StoredCount};
 use courier::Courier;
 use heartbeat::Heartbeat;
 use keys::Keys;
@@ -68,6 +71,7 @@ struct Store {
     limiter: Arc<Limiter>,
     clock: Arc<Clock>,
     board: Arc<Board>,
+    telemetry: Arc<Telemetry>,
     /// Set once Redis has answered or failed for the first time.
     contacted: CancellationToken,
 }
@@ -85,6 +89,7 @@ impl Background {
         limiter: Arc<Limiter>,
         clock: Arc<Clock>,
         board: Arc<Board>,
+        telemetry: Arc<Telemetry>,
     ) -> Result<Self, StoreError> {
         let mut tasks = JoinSet::new();
         tasks.spawn(sweeper::run(Arc::clone(&limiter), Arc::clone(&clock)));
@@ -98,6 +103,7 @@ impl Background {
             limiter,
             clock,
             board,
+            telemetry,
             contacted: CancellationToken::new(),
         });
         for lane in 0..store.limiter.lanes() {
@@ -115,6 +121,11 @@ impl Background {
         .await;
         tasks.spawn(heartbeat.run());
         Ok(Self { tasks, store: Some(store) })
+    }
+
+    /// None without a store.
+    pub fn counts(&self) -> Option<Counts> {
+        self.store.clone().map(Counts)
     }
 
     /// Returns credit, reports debt and leaves the fleet, as far as Redis allows in the time given.

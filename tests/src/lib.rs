@@ -3,6 +3,7 @@
 //! Everything blocks and panics on failure, so a test reads top to bottom. A process dies when its
 //! handle is dropped, and shows its log if the test is failing.
 
+mod certificates;
 mod envoy;
 mod grpc;
 pub mod load;
@@ -14,6 +15,7 @@ mod upstream;
 mod wait;
 mod web;
 
+pub use certificates::{Authority, Identity};
 pub use envoy::Envoy;
 pub use grpc::{Grpc, SHOULD_RATE_LIMIT, Verdict, channel, descriptor, framed, request};
 pub use port::{free_address, free_port};

@@ -33,7 +33,7 @@ impl Api {
         let described = self.envoy.dynamic_metadata.then(|| metadata::describe(&wire));
         let request = read_request(wire, timeout)?;
         let snapshot = self.decider.snapshot();
-        let decision = self.decider.decide(&snapshot, &request).await?;
+        let decision = self.decide(&snapshot, &request).await?;
         let mut response = write_response(&request, &decision);
         if let Some(names) = &self.envoy.headers {
             add_limit_headers(&mut response, names, &decision);

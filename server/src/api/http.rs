@@ -25,11 +25,13 @@ use crate::decision::RequestError;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
 pub fn routes(api: Arc<Api>) -> Router {
-    Router::new()
+    let routes = Router::new()
         .route("/json", any(json))
         .route("/healthcheck", any(healthcheck))
+        .merge(super::v1::routes())
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
-        .with_state(api)
+        .with_state(Arc::clone(&api));
+    api.telemetry.observe_http(routes)
 }
 
 pub fn serve(listener: Listener, routes: Router, shutdown: &Shutdown) {

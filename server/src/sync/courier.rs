@@ -98,6 +98,7 @@ impl Courier {
             }
         };
         let received = Instant::now();
+        store.telemetry.batch_sent(Some(received - sent));
         store.clock.follow(time, sent, received);
         if received - sent < store.patience {
             self.recover();
@@ -126,6 +127,7 @@ impl Courier {
     fn fail(&mut self, batch: &Batch, error: &StoreError) {
         self.store.limiter.handle_failure(self.lane, batch, self.store.clock.now());
         self.store.contacted.cancel();
+        self.store.telemetry.batch_sent(None);
         if !std::mem::replace(&mut self.is_failing, true) {
             warn!(%error, "Redis is unavailable; limiting on the outage allowance");
         }

@@ -24,6 +24,17 @@ impl Keys {
         let _ = write!(key, ":{window}");
     }
 
+    /// The name and window in a counter's key. None for bookkeeping.
+    pub fn read_counter<'k>(&self, key: &'k str) -> Option<(&'k str, &'k str)> {
+        key.strip_prefix(&self.prefix).filter(|rest| !rest.starts_with('#') && !rest.contains(":#"))?.rsplit_once(':')
+    }
+
+    /// A `SCAN` pattern for the counters whose names start with `start`.
+    pub fn pattern(&self, start: &str) -> String {
+        let literal = self.prefix.chars().chain(start.chars());
+        literal.flat_map(|c| ['\\', c]).chain(['*']).collect()
+    }
+
     pub fn last_batch(&self, replica: &str) -> String {
         format!("{}#batch:{replica}", self.prefix)
     }

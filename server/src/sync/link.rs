@@ -66,6 +66,18 @@ impl Script {
 }
 
 impl Connection {
+    /// One step of a scan: the next cursor, and the keys found with their values.
+    pub async fn scan(&mut self, cursor: u64, pattern: &str) -> RedisResult<(u64, Vec<(String, Vec<u8>)>)> {
+        let mut scan = redis::cmd("SCAN");
+        scan.arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(1000);
+        let (next, keys): (u64, Vec<String>) = scan.query_async(&mut self.inner).await?;
+        if keys.is_empty() {
+            return Ok((next, Vec::new()));
+        }
+        let values: Vec<Option<Vec<u8>>> = redis::cmd("MGET").arg(&keys).query_async(&mut self.inner).await?;
+        Ok((next, keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect()))
+    }
+
     /// Runs a script. `arguments` adds the number of keys, the keys and the rest.
     pub async fn run<T: FromRedisValue>(&mut self, script: &Script, arguments: impl Fn(&mut Cmd)) -> RedisResult<T> {
         let command = |verb, script: &str| {

@@ -66,7 +66,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Driver<'_, T> {
         while let Poll::Ready(next) = self.connection.poll_accept(cx) {
             match next {
                 Some(Ok(stream)) => self.arrived.push(stream),
-                Some(Err(error)) => return Poll::Ready(debug!(%error, "gRPC connection failed")),
+                Some(Err(error)) => {
+                    debug!(%error, "gRPC connection failed");
+                    return Poll::Ready(());
+                }
                 None => return Poll::Ready(()),
             }
         }

@@ -12,44 +12,56 @@ use tonic::metadata::GRPC_CONTENT_TYPE;
 
 use super::framing::{self, Reassembly};
 use super::{Call, READ_TIMEOUT};
+use crate::api::Api;
 
 static GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
 
-/// The work of answering a call with `handler`, unless it has been refused already.
-///
-/// A call that its client resets still runs to its end, which is soon: Envoy lets such a request through,
-/// so it must be counted.
-pub(super) fn call<'s, In, Out, Error, Answer>(
-    request: Request<RecvStream>,
-    mut respond: SendResponse<Bytes>,
-    handler: impl FnOnce(In, Option<Duration>) -> Answer + Send + 's,
-) -> Option<Call<'s>>
-where
-    In: prost::Message + Default,
-    Out: prost::Message,
-    Error: Into<Status>,
-    Answer: Future<Output = Result<Out, Error>> + Send,
-{
-    let timeout = match read_head(&request) {
-        Ok(timeout) => timeout,
-        Err(refusal) => {
-            // Sending fails only when the client has gone.
-            let _ = respond.send_response(*refusal, true);
-            return None;
-        }
-    };
-    let body = request.into_body();
-    Some(Box::pin(async move {
-        let answer = match read_message(body).await {
-            Ok(message) => handler(message, timeout).await.map_err(Into::into),
-            Err(status) => Err(status),
+/// A call whose headers have arrived.
+pub(super) struct Incoming<'s> {
+    pub api: &'s Api,
+    pub request: Request<RecvStream>,
+    pub respond: SendResponse<Bytes>,
+}
+
+impl<'s> Incoming<'s> {
+    /// The work of answering with `handler`, unless the call has been refused already.
+    ///
+    /// A call that its client resets still runs to its end, which is soon: Envoy lets such a request
+    /// through, so it must be counted.
+    pub fn answer<In, Out, Error, Answer>(
+        self,
+        method: &'static str,
+        handler: impl FnOnce(&'s Api, In, Option<Duration>) -> Answer + Send + 's,
+    ) -> Option<Call<'s>>
+    where
+        In: prost::Message + Default,
+        Out: prost::Message,
+        Error: Into<Status>,
+        Answer: Future<Output = Result<Out, Error>> + Send,
+    {
+        let Self { api, request, mut respond } = self;
+        let timeout = match read_head(&request) {
+            Ok(timeout) => timeout,
+            Err(refusal) => {
+                // Sending fails only when the client has gone.
+                let _ = respond.send_response(*refusal, true);
+                return None;
+            }
         };
-        let _ = match answer {
-            Ok(message) => send(respond, &message),
-            Err(status) => respond.send_response(status.into_http(), true).map(drop),
-        };
-    }))
+        let observed = api.telemetry.start_call(method, request.headers());
+        let body = request.into_body();
+        Some(Box::pin(async move {
+            let answer =
+                std::pin::pin!(
+                    async move { handler(api, read_message(body).await?, timeout).await.map_err(Into::into) }
+                );
+            let _ = match observed.run(answer).await {
+                Ok(message) => send(respond, &message),
+                Err(status) => respond.send_response(status.into_http(), true).map(drop),
+            };
+        }))
+    }
 }
 
 /// Returns the call's timeout.

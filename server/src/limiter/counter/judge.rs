@@ -15,10 +15,8 @@ const SMALLEST_RENEWED_LEASE: u64 = 8;
 impl Counter {
     /// Whether the ask would be denied here and now. Changes nothing.
     pub fn denies(&self, ask: &Ask, scene: Scene<'_>) -> bool {
-        !ask.fits_beside(self.used())
-            && scene.lane.is_none_or(|lane| {
-                !lane.is_down() && !(self.doubts_denial(ask, scene) && scene.budget.allows(Need::Verdict, scene.now))
-            })
+        let would_ask = || self.doubts_denial(ask, scene) && scene.budget.allows(Need::Verdict, scene.now);
+        !ask.fits_beside(self.used()) && !scene.lane.is_some_and(|lane| lane.is_down() || would_ask())
     }
 
     fn doubts_denial(&self, ask: &Ask, scene: Scene<'_>) -> bool {

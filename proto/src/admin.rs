@@ -1,0 +1,1 @@
+//! Ration's API for operators, `ration.admin.v1`.

@@ -1,0 +1,1 @@
+//! Ration's own API for callers, `ration.v1`.

@@ -1,0 +1,50 @@
+//! Which methods the gRPC port has, and which of them take the fast path.
+
+use std::sync::Arc;
+
+use ration_proto::rls::rate_limit_service_server;
+use tonic::service::Routes;
+use tonic::{Code, Status};
+use tonic_health::pb::health_server::{self, HealthServer};
+use tonic_health::server::HealthService;
+
+use super::Call;
+use super::unary::Incoming;
+use crate::api::Api;
+use crate::decision::RequestError;
+
+/// The services that reflection lists.
+const SERVICES: &[&str] = &[rate_limit_service_server::SERVICE_NAME, health_server::SERVICE_NAME];
+
+pub(super) fn fast(path: &str) -> Option<fn(Incoming<'_>) -> Option<Call<'_>>> {
+    Some(match path {
+        "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit" => {
+            |call| call.answer("ShouldRateLimit", Api::should_rate_limit)
+        }
+        _ => return None,
+    })
+}
+
+pub(super) fn tonic_routes(api: &Arc<Api>) -> Result<Routes, tonic_reflection::server::Error> {
+    let reflection = || {
+        let builder = tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(ration_proto::FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
+        SERVICES.iter().fold(builder, |builder, &name| builder.with_service_name(name))
+    };
+    Ok(Routes::new(HealthServer::new(HealthService::from_health_reporter(api.health.reporter.clone())))
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
+        .prepare())
+}
+
+impl From<RequestError> for Status {
+    fn from(error: RequestError) -> Self {
+        let code = match error {
+            // As envoyproxy/ratelimit answers them.
+            RequestError::NoDomain | RequestError::NoDescriptors | RequestError::NoRules => Code::Unknown,
+            _ => Code::InvalidArgument,
+        };
+        Self::new(code, error.to_string())
+    }
+}

@@ -1,0 +1,1 @@
+//! Limits that an operator has set for single keys at run time.

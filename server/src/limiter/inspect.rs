@@ -1,0 +1,1 @@
+//! Looks at and outdates counters, for operators.

@@ -1,0 +1,39 @@
+//! Loads the first rules, and keeps them current.
+
+use tracing::warn;
+
+use crate::reload::{Installer, Reloader};
+use crate::rules::{self, ConfigError, Rules};
+use crate::settings::Settings;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RulesError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("cannot watch the rules: {0}")]
+    Watch(#[from] std::io::Error),
+}
+
+pub(super) async fn start(settings: &Settings, installer: Installer) -> Result<(), RulesError> {
+    let source = settings.config.source();
+    let is_absent = !source.path.exists();
+    let options = rules::Options {
+        merge_domains: settings.config.merge_domain_config,
+        overshoot: settings.counting.max_overshoot,
+        on_store_failure: settings.counting.on_store_failure,
+    };
+    let mut reloader = Reloader::new(source, options, installer.clone());
+    if is_absent && !settings.config.is_given() {
+        warn!("no rules are configured, so nothing is limited; give them with --config PATH");
+        installer.decider.replace_rules(Rules::default());
+        reloader.skip_present_state();
+    } else {
+        match reloader.load() {
+            Err(error) if is_absent && settings.config.force_start_without_initial_config => {
+                warn!("waiting for rules: {error}")
+            }
+            loaded => loaded?,
+        }
+    }
+    Ok(reloader.watch()?)
+}
