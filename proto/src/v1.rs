@@ -1,1 +1,3 @@
 //! Ration's own API for callers, `ration.v1`.
+
+package!("ration.v1");
