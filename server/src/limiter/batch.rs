@@ -25,6 +25,7 @@ impl Batch {
     }
 }
 
+#[derive(Debug)]
 pub struct CounterOp {
     pub(super) id: Id,
     pub(super) name: Range<usize>,

@@ -37,8 +37,11 @@ impl ModelStore {
             for take in group {
                 let (op, tally) = (&batch.counters[take.counter], &mut counters[take.counter].tally);
                 let fits = tally.total() + take.amount <= take.ceiling;
-                let grants = take.mode == TakeMode::Always || (take.mode == TakeMode::IfFits && fits);
-                let granted = if grants { tally.add(&op.window, Micros::MAX, take.amount, op.cap) } else { 0 };
+                let granted = match take.mode {
+                    TakeMode::Always => tally.add(&op.window, Micros::MAX, take.amount, op.cap),
+                    TakeMode::IfFits if fits => tally.add(&op.window, Micros::MAX, take.amount, take.ceiling),
+                    _ => 0,
+                };
                 takes.push(Taken { fits, granted, total: tally.total() });
             }
             let sunk = group.iter().zip(&takes[first..]).any(|(take, taken)| take.required && !taken.fits);

@@ -118,3 +118,57 @@ fn eviction_rank(counter: &Counter, scene: Scene<'_>) -> Option<f32> {
     };
     may_go.then(|| counter.fullness())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
+
+    use super::super::{Ask, Batch, Charge, CounterName, Limit, Options, Progress, Role, Window};
+    use super::*;
+
+    const NOW: Micros = 1_800_000_000 * SECOND;
+    const MEMORY: usize = 64 << 10;
+
+    /// One with no store, and one whose store is down.
+    fn limiters(allow_when_full: bool) -> [Limiter; 2] {
+        [0, 1].map(|lanes| {
+            let limiter =
+                Limiter::new(Options { lanes, memory: MEMORY, allow_when_full, seed: Some(1), ..Options::default() });
+            (0..lanes).for_each(|lane| limiter.handle_failure(lane, &Batch::default(), NOW));
+            limiter
+        })
+    }
+
+    fn admits(limiter: &Limiter, key: &str, cost: u64, now: Micros) -> bool {
+        let limit = Limit::new(10, Window::Fixed { seconds: NonZeroU32::new(3600).unwrap() });
+        let asks = vec![Ask::new(CounterName::new(key), limit, cost, Charge::IfAllowed, Role::Required)];
+        matches!(limiter.decide(asks, now), Progress::Decided(asks) if asks[0].fits())
+    }
+
+    #[test]
+    fn a_flood_of_new_keys_frees_neither_a_full_counter_nor_a_busier_one() {
+        for limiter in limiters(false) {
+            assert!(admits(&limiter, "full", 10, NOW) && admits(&limiter, "busy", 4, NOW));
+            for key in 0..5000 {
+                assert!(admits(&limiter, &key.to_string(), 1, NOW));
+                assert!(limiter.memory() < MEMORY + 1000);
+            }
+            assert!(!admits(&limiter, "full", 1, NOW) && !admits(&limiter, "busy", 7, NOW));
+        }
+    }
+
+    #[test]
+    fn with_only_full_counters_left_the_setting_decides_until_they_expire() {
+        for allow_when_full in [false, true] {
+            for limiter in limiters(allow_when_full) {
+                let admitted = (0..1000).filter(|key| admits(&limiter, &key.to_string(), 10, NOW)).count();
+                assert_eq!(admitted, if allow_when_full { 1000 } else { limiter.counters() });
+                assert!(limiter.counters() < 1000 && !admits(&limiter, "0", 1, NOW));
+                assert!(
+                    admits(&limiter, "new", 10, NOW + 3600 * SECOND)
+                        && !admits(&limiter, "new", 1, NOW + 3600 * SECOND)
+                );
+            }
+        }
+    }
+}
