@@ -2,8 +2,9 @@
 
 mod index;
 
+use std::any::Any;
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(super) use self::index::{Clash, Index};
 use super::address::{self, Buffer};
@@ -16,6 +17,8 @@ pub struct Domain {
     pub name: String,
     pub deny_unmatched: bool,
     pub response: Option<Arc<Response>>,
+    /// Telemetry keeps its counts here, so that a call reaches them without a look-up.
+    pub counts: OnceLock<Box<dyn Any + Send + Sync>>,
     /// Each before its children, in the order written.
     rules: Vec<Rule>,
     index: Index,
@@ -50,7 +53,7 @@ impl Domain {
         rules.shrink_to_fit();
         let limits = rules.iter().flat_map(|rule| &rule.limits);
         let scale_keys = limits.flat_map(|limit| limit.scaled_by()).map(|key| key.as_bytes().into()).collect();
-        Self { name, deny_unmatched, response, rules, index, scale_keys }
+        Self { name, deny_unmatched, response, counts: OnceLock::new(), rules, index, scale_keys }
     }
 
     /// The node that the descriptor's last entry leads to, if every entry finds one.
