@@ -16,7 +16,8 @@ use h2::server::SendResponse;
 use tonic::service::Routes;
 
 use super::Api;
-use super::listener::{Listener, Shutdown};
+use super::listener::{Accept, Listener, Shutdown};
+use crate::tls;
 use unary::Incoming;
 
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
@@ -35,17 +36,19 @@ struct Server {
     api: Arc<Api>,
     routes: Routes,
     options: Options,
+    tls: Option<Arc<tls::Acceptor>>,
     shutdown: Shutdown,
 }
 
 pub fn serve(
-    listener: Listener,
+    listener: Listener<impl Accept>,
     api: Arc<Api>,
     options: Options,
+    tls: Option<Arc<tls::Acceptor>>,
     shutdown: &Shutdown,
 ) -> Result<(), tonic_reflection::server::Error> {
     let routes = methods::tonic_routes(&api)?;
-    let server = Arc::new(Server { api, routes, options, shutdown: shutdown.clone() });
+    let server = Arc::new(Server { api, routes, options, tls, shutdown: shutdown.clone() });
     listener.spawn(shutdown, move |stream| connection::serve(Arc::clone(&server), stream));
     Ok(())
 }

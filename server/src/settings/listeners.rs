@@ -1,7 +1,12 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::parse;
+use rustls::pki_types::ServerName;
+use tracing::warn;
+
+use super::parse::{self, Switch};
 use crate::api::grpc;
+use crate::tls;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Listeners")]
@@ -21,6 +26,30 @@ pub struct Listeners {
     /// The port for gRPC
     #[arg(long, env, default_value_t = 8081, value_name = "PORT")]
     pub grpc_port: u16,
+
+    /// Serve gRPC on this Unix socket instead of the port
+    #[arg(long, env, value_name = "PATH")]
+    pub grpc_uds: Option<String>,
+
+    /// Serve gRPC over TLS
+    #[arg(long, env, switch(false))]
+    pub grpc_server_use_tls: bool,
+
+    /// The server's certificate chain, as PEM. The TLS files are reloaded when they change
+    #[arg(long, env, value_name = "FILE")]
+    pub grpc_server_tls_cert: Option<String>,
+
+    /// The server's private key, as PEM
+    #[arg(long, env, value_name = "FILE")]
+    pub grpc_server_tls_key: Option<String>,
+
+    /// Require a client certificate from one of the authorities in this file, and trust no other
+    #[arg(long, env, value_name = "FILE")]
+    pub grpc_client_tls_cacert: Option<String>,
+
+    /// Also require that the client's certificate covers this host name or address
+    #[arg(long, env, value_name = "NAME")]
+    pub grpc_client_tls_san: Option<String>,
 
     /// Ask a gRPC connection to reconnect at this age, give or take a tenth; 0 is never
     #[arg(long, env, default_value = "24h", value_parser = parse::duration, value_name = "TIME")]
@@ -43,7 +72,44 @@ pub struct Listeners {
     pub drain_delay: Duration,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum TlsSettingError {
+    #[error("GRPC_SERVER_USE_TLS needs both GRPC_SERVER_TLS_CERT and GRPC_SERVER_TLS_KEY")]
+    NoIdentity,
+    #[error("GRPC_CLIENT_TLS_SAN needs GRPC_CLIENT_TLS_CACERT: without an authority, any client could claim the name")]
+    NameWithoutAuthority,
+    #[error("GRPC_CLIENT_TLS_SAN is {0:?}, which is not a host name or an IP address")]
+    Name(String),
+}
+
+/// Manifests often set a variable to nothing to leave it out.
+fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().filter(|text| !text.is_empty())
+}
+
 impl Listeners {
+    pub fn grpc_socket(&self) -> Option<PathBuf> {
+        given(&self.grpc_uds).map(PathBuf::from)
+    }
+
+    pub fn tls(&self) -> Result<Option<tls::Options>, TlsSettingError> {
+        let path = |setting| given(setting).map(PathBuf::from);
+        let (client_authorities, name) = (path(&self.grpc_client_tls_cacert), given(&self.grpc_client_tls_san));
+        let identity = path(&self.grpc_server_tls_cert).zip(path(&self.grpc_server_tls_key));
+        if !self.grpc_server_use_tls {
+            if identity.is_some() || client_authorities.is_some() || name.is_some() {
+                warn!("GRPC_SERVER_USE_TLS is off, so the other TLS settings are unused: gRPC is open to any client");
+            }
+            return Ok(None);
+        }
+        if name.is_some() && client_authorities.is_none() {
+            return Err(TlsSettingError::NameWithoutAuthority);
+        }
+        let (certificate, key) = identity.ok_or(TlsSettingError::NoIdentity)?;
+        let parse = |name: &str| ServerName::try_from(name.to_owned()).map_err(|_| TlsSettingError::Name(name.into()));
+        Ok(Some(tls::Options { certificate, key, client_authorities, client_name: name.map(parse).transpose()? }))
+    }
+
     pub fn grpc(&self) -> grpc::Options {
         let or_never = |time: Duration| if time.is_zero() { Duration::MAX } else { time };
         grpc::Options {

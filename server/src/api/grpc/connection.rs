@@ -23,6 +23,15 @@ const CONNECTION_WINDOW: u32 = 4 << 20;
 const MAX_HEADER_BYTES: u32 = 64 << 10;
 
 pub(super) async fn serve(server: Arc<Server>, io: impl AsyncRead + AsyncWrite + Unpin) {
+    let Some(tls) = &server.tls else { return serve_http2(&server, io).await };
+    match server.shutdown.signal.run_until_cancelled(timeout(READ_TIMEOUT, tls.accept(io))).await {
+        Some(Ok(Ok(stream))) => serve_http2(&server, stream).await,
+        Some(Ok(Err(error))) => debug!(%error, "TLS handshake failed"),
+        _ => {}
+    }
+}
+
+async fn serve_http2(server: &Server, io: impl AsyncRead + AsyncWrite + Unpin) {
     let handshake = h2::server::Builder::new()
         .max_concurrent_streams(MAX_STREAMS)
         // A healthy Envoy resets every call that times out, and after a stall that can be all of them.
@@ -35,7 +44,7 @@ pub(super) async fn serve(server: Arc<Server>, io: impl AsyncRead + AsyncWrite +
     else {
         return;
     };
-    let mut driver = Driver { server: &server, connection, arrived: Vec::new(), waiting: FuturesUnordered::new() };
+    let mut driver = Driver { server, connection, arrived: Vec::new(), waiting: FuturesUnordered::new() };
     // A tenth either way, so that connections opened together do not all reconnect together.
     let age = Duration::try_from_secs_f64(server.options.max_age.as_secs_f64() * (0.9 + 0.2 * fastrand::f64()));
     let retired = server.shutdown.signal.child_token();
