@@ -1,1 +1,3 @@
 //! Ration's API for operators, `ration.admin.v1`.
+
+package!("ration.admin.v1");

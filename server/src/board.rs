@@ -3,14 +3,25 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use crate::limiter::{Micros, SECOND};
 
 /// The topic whose notices name the modes that are on.
 pub const MODE: &str = "mode";
+/// The topic of limits set for single keys.
+pub const OVERRIDE: &str = "override";
+/// The topic that names keys whose counters every replica should read again.
+pub const OUTDATED: &str = "outdated";
+
+/// Every replica reads all notices after each change, so a topic holds no more, ended ones included.
+pub const MAX_NOTICES: usize = 2000;
+/// Long enough for every replica that can reach the store to hear an announcement.
+const ANNOUNCED_FOR: Micros = 10 * SECOND;
 
 /// An ended notice is kept this long, to overrule replicas that still hold the one before it.
 const KEPT_AFTER_END: Micros = 3600 * SECOND;
@@ -39,11 +50,58 @@ pub struct Board {
     topics: ArcSwap<Topics>,
     /// What the store has not confirmed. Its lock also orders changes to `topics`.
     unshared: Mutex<HashMap<NoticeName, Notice>>,
+    /// When the last override ends, so that a decision need not look while there is none.
+    overrides_end_at: AtomicU64,
+    changed: Notify,
 }
 
 impl Board {
     pub fn is_posted(&self, topic: &str, key: &str, now: Micros) -> bool {
-        self.topics.load().get(topic).and_then(|notices| notices.get(key)).is_some_and(|notice| notice.ends_at > now)
+        self.read(topic, key, now, |_| ()).is_some()
+    }
+
+    /// Looks at a notice that has not ended.
+    pub fn read<T>(&self, topic: &str, key: &str, now: Micros, look: impl FnOnce(&Notice) -> T) -> Option<T> {
+        self.topics.load().get(topic)?.get(key).filter(|notice| notice.ends_at > now).map(look)
+    }
+
+    #[inline]
+    pub fn has_overrides(&self, now: Micros) -> bool {
+        self.overrides_end_at.load(Relaxed) > now
+    }
+
+    /// A topic's notices that have not ended.
+    pub fn posted(&self, topic: &str, now: Micros) -> HashMap<String, Notice> {
+        let mut notices = self.notices(topic);
+        notices.retain(|_, notice| notice.ends_at > now);
+        notices
+    }
+
+    /// A topic's notices, ended ones included.
+    pub fn notices(&self, topic: &str) -> HashMap<String, Notice> {
+        self.topics.load().get(topic).cloned().unwrap_or_default()
+    }
+
+    /// Whether posting under this name keeps its topic within [`MAX_NOTICES`].
+    pub fn has_room(&self, topic: &str, key: &str, now: Micros) -> bool {
+        self.topics.load().get(topic).is_none_or(|notices| {
+            notices.contains_key(key) || notices.values().filter(|kept| kept.forget_at() > now).count() < MAX_NOTICES
+        })
+    }
+
+    /// Whether the store has confirmed the notice of this name, or a later one.
+    pub fn is_shared(&self, topic: &str, key: &str) -> bool {
+        !self.unshared.lock().contains_key(&(topic.to_owned(), key.to_owned()))
+    }
+
+    /// Waits until the notices may have changed since the last call. It serves one watcher.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    /// Posts news: a notice that has already ended, and is forgotten within seconds.
+    pub fn announce(&self, topic: &str, key: &str, value: String, now: Micros) {
+        self.post(topic, key, value, (now + ANNOUNCED_FOR).saturating_sub(KEPT_AFTER_END), now);
     }
 
     /// Posts a notice in place of any of its name. To take one down, post one that ends `now`.
@@ -56,7 +114,7 @@ impl Board {
         notices.insert(key.to_owned(), notice.clone());
         unshared.retain(|_, notice| notice.forget_at() > now);
         unshared.insert((topic.to_owned(), key.to_owned()), notice);
-        self.topics.store(Arc::new(topics));
+        self.publish(topics);
     }
 
     pub fn unshared(&self) -> Vec<(NoticeName, Notice)> {
@@ -79,7 +137,14 @@ impl Board {
         for ((topic, key), notice) in stored.into_iter().filter(|(name, _)| !unshared.contains_key(name)) {
             topics.entry(topic).or_default().insert(key, notice);
         }
+        self.publish(topics);
+    }
+
+    fn publish(&self, topics: Topics) {
+        let overrides = topics.get(OVERRIDE).into_iter().flat_map(HashMap::values);
+        self.overrides_end_at.store(overrides.map(|notice| notice.ends_at).max().unwrap_or(0), Relaxed);
         self.topics.store(Arc::new(topics));
+        self.changed.notify_one();
     }
 
     fn remembered(&self, now: Micros) -> Topics {
@@ -114,5 +179,15 @@ mod tests {
         board.merge(board.unshared().into_iter().collect(), 20);
         board.merge(HashMap::new(), 30);
         assert_eq!(board.unshared().len(), 1);
+    }
+
+    #[test]
+    fn a_full_topic_has_room_again_once_its_announcements_are_forgotten() {
+        let (board, now) = (Board::default(), 2 * KEPT_AFTER_END);
+        board.announce(OUTDATED, "0", String::new(), now);
+        let notice = board.notices(OUTDATED)["0"].clone();
+        board.merge((0..MAX_NOTICES).map(|key| ((OUTDATED.into(), key.to_string()), notice.clone())).collect(), now);
+        assert!(board.has_room(OUTDATED, "0", now) && !board.has_room(OUTDATED, "new", now));
+        assert!(board.has_room(OUTDATED, "new", now + ANNOUNCED_FOR));
     }
 }

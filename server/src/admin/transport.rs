@@ -1,0 +1,110 @@
+//! Serves each method as gRPC and as JSON, on one port.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::DefaultBodyLimit;
+use axum::middleware::from_fn_with_state;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Extension, Json, Router};
+use http::StatusCode;
+use http::header::WWW_AUTHENTICATE;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use ration_proto::admin::admin_server::{Admin, AdminServer, SERVICE_NAME};
+use ration_proto::admin::*;
+use tonic::service::Routes;
+use tonic::{Code, Status};
+
+use super::access::{Grant, Tokens};
+use super::{AdminError, Service, guard};
+use crate::api::http::JsonBody;
+use crate::api::listener::{Listener, Shutdown};
+
+const MAX_REQUEST_BYTES: usize = 256 << 10;
+/// How long a connection may stay silent.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Gives each of [`Service`]'s methods its two ways in.
+macro_rules! methods {
+    ($($name:ident: $method:ident($request:ty) -> $response:ty;)*) => {
+        #[tonic::async_trait]
+        impl Admin for Service {$(
+            async fn $method(&self, request: tonic::Request<$request>) -> Result<tonic::Response<$response>, Status> {
+                let (_, extensions, request) = request.into_parts();
+                let grant = extensions.get::<Arc<Grant>>().ok_or(Status::internal("the call passed no guard"))?;
+                Self::$method(self, grant, request).await.map(tonic::Response::new)
+            }
+        )*}
+
+        fn json_routes(service: &Service) -> Router {
+            Router::new()$(.route(concat!("/v1/", stringify!($name)), {
+                let service = service.clone();
+                post(async move |Extension(grant): Extension<Arc<Grant>>, JsonBody(request): JsonBody<$request>| {
+                    Service::$method(&service, &grant, request).await.map(Json).map_err(|error| http_error(&error))
+                })
+            }))*
+        }
+    };
+}
+
+methods! {
+    ListModes: list_modes(ListModesRequest) -> ListModesResponse;
+    SetMode: set_mode(SetModeRequest) -> Change;
+}
+
+pub fn routes(service: Service, tokens: Tokens) -> Result<Router, AdminError> {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(ration_proto::FILE_DESCRIPTOR_SET)
+            .with_service_name(SERVICE_NAME)
+    };
+    let api = Routes::from(json_routes(&service))
+        .add_service(AdminServer::new(service).max_decoding_message_size(MAX_REQUEST_BYTES))
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
+        .into_axum_router()
+        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+        .route_layer(from_fn_with_state(Arc::new(tokens), guard::admit));
+    Ok(api)
+}
+
+pub fn http_error(error: &Status) -> Response {
+    let text = format!("{}\n", error.message());
+    let status = match error.code() {
+        Code::Unauthenticated => {
+            return (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], text).into_response();
+        }
+        Code::InvalidArgument => StatusCode::BAD_REQUEST,
+        Code::PermissionDenied => StatusCode::FORBIDDEN,
+        Code::NotFound => StatusCode::NOT_FOUND,
+        Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
+        Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    };
+    (status, text).into_response()
+}
+
+pub fn serve(listener: Listener, routes: Router, shutdown: &Shutdown) {
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    builder.http2().timer(TokioTimer::new()).keep_alive_interval(IDLE_TIMEOUT);
+    let signal = shutdown.signal.clone();
+    listener.spawn(shutdown, move |stream| {
+        let (builder, routes, signal) = (builder.clone(), routes.clone(), signal.clone());
+        async move {
+            // The builder would wait for ever to learn which protocol a silent peer speaks.
+            let spoke = signal.run_until_cancelled(tokio::time::timeout(IDLE_TIMEOUT, stream.readable())).await;
+            let Some(Ok(_)) = spoke else { return };
+            let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+            tokio::select! {
+                _ = connection.as_mut() => return,
+                () = signal.cancelled() => connection.as_mut().graceful_shutdown(),
+            }
+            drop(connection.await);
+        }
+    });
+}
