@@ -11,7 +11,7 @@ pub mod v1;
 use std::sync::Arc;
 
 use crate::admin::Insight;
-use crate::decision::{Decider, Decision, Request, RequestError, Snapshot};
+use crate::decision::{Decider, Decision, Receipt, Request, RequestError, Snapshot};
 use crate::telemetry::Telemetry;
 use health::Health;
 
@@ -26,8 +26,21 @@ pub struct Api {
 
 impl Api {
     /// Decides a caller's request, and takes note of it for the metrics and the console.
-    pub async fn decide<'r>(&self, snapshot: &'r Snapshot, request: &Request) -> Result<Decision<'r>, RequestError> {
-        let result = self.decider.decide(snapshot, request).await;
+    pub fn decide<'r>(
+        &self,
+        snapshot: &'r Snapshot,
+        request: &Request,
+    ) -> impl Future<Output = Result<Decision<'r>, RequestError>> {
+        self.decide_with(snapshot, request, Receipt::None)
+    }
+
+    async fn decide_with<'r>(
+        &self,
+        snapshot: &'r Snapshot,
+        request: &Request,
+        receipt: Receipt<'_>,
+    ) -> Result<Decision<'r>, RequestError> {
+        let result = self.decider.decide_with(snapshot, request, receipt).await;
         self.telemetry.decided(request, &result);
         if let Ok(decision) = &result {
             self.insight.decided(request, decision);

@@ -2,9 +2,11 @@
 //! has the limiter count it.
 
 mod answer;
+mod claim;
 pub mod overrides;
 mod penalty;
 mod plan;
+pub mod receipt;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -18,6 +20,8 @@ use tokio::task::yield_now;
 use tokio::time::{Instant, timeout_at};
 
 pub use answer::{Binding, Decision, Label, Presentation, Status, Verdict};
+pub use claim::Claim;
+pub use receipt::Receipt;
 pub use request::{CallerLimit, Descriptor, Intent, MAX_DESCRIPTORS, MAX_ENTRIES, Request, RequestError};
 
 use crate::board::Board;
@@ -105,14 +109,30 @@ impl Decider {
     }
 
     /// Decides a request. Most calls finish without yielding.
-    pub async fn decide<'r>(&self, snapshot: &'r Snapshot, request: &Request) -> Result<Decision<'r>, RequestError> {
+    pub fn decide<'r>(
+        &self,
+        snapshot: &'r Snapshot,
+        request: &Request,
+    ) -> impl Future<Output = Result<Decision<'r>, RequestError>> {
+        self.decide_with(snapshot, request, Receipt::None)
+    }
+
+    /// Decides a request that may make or settle a reservation.
+    pub async fn decide_with<'r>(
+        &self,
+        snapshot: &'r Snapshot,
+        request: &Request,
+        mut receipt: Receipt<'_>,
+    ) -> Result<Decision<'r>, RequestError> {
         request.check()?;
         let domain = snapshot.rules().ok_or(RequestError::NoRules)?.domain(&request.domain);
         let started = Instant::now();
         let (now, deadline) = (self.clock.at(started), started + self.wait(request.timeout));
         let mut plan = self.plan(domain, request, now)?;
+        receipt.narrow(&mut plan, now);
         plan.asks = self.resolve(std::mem::take(&mut plan.asks), now, deadline).await;
         plan.read_outcomes();
+        receipt.write(&plan);
         let denied = is_denied(&plan.asks);
         let mut at = plan.asks.iter().map(|ask| ask.outcome.at).max().unwrap_or(now);
         for (index, counter, penalty) in plan.offenders(request, denied) {

@@ -103,7 +103,7 @@ fn write_response(request: &Request, decision: &Decision<'_>) -> RateLimitRespon
     }
 }
 
-fn soft_limit_value(limit_name: &str) -> String {
+pub(super) fn soft_limit_value(limit_name: &str) -> String {
     if limit_name.is_empty() { "true".to_owned() } else { limit_name.replace(char::is_control, "") }
 }
 

@@ -9,7 +9,12 @@ use tonic_health::server::HealthReporter;
 use super::Api;
 
 /// The names that gRPC health checks may ask about.
-const NAMES: [&str; 3] = ["", "ratelimit", ration_proto::rls::rate_limit_service_server::SERVICE_NAME];
+const NAMES: [&str; 4] = [
+    "",
+    "ratelimit",
+    ration_proto::rls::rate_limit_service_server::SERVICE_NAME,
+    ration_proto::v1::limiter_server::SERVICE_NAME,
+];
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Default)]

@@ -39,6 +39,13 @@ impl CounterName {
         name
     }
 
+    /// The name of a counter that belongs to no descriptor. No caller can reach it, and listings skip its `:#`.
+    pub fn bookkeeping(subject: &str, purpose: &'static str) -> Self {
+        let mut name = Self::new(subject);
+        name.0.push(b':');
+        name.companion(purpose)
+    }
+
     /// The name that this one is a companion of, or else itself.
     pub fn principal(&self) -> Self {
         Self(principal(&self.0).into())

@@ -1,5 +1,6 @@
 //! A unary call on the fast path: one message in, one message and trailers out.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -19,7 +20,7 @@ static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
 
 /// A call whose headers have arrived.
 pub(super) struct Incoming<'s> {
-    pub api: &'s Api,
+    pub api: &'s Arc<Api>,
     pub request: Request<RecvStream>,
     pub respond: SendResponse<Bytes>,
 }
