@@ -54,6 +54,11 @@ impl Demand {
         self.last.age(now)
     }
 
+    /// Whether `credit` would be gone within a tenth of the horizon.
+    pub fn soon_spends(&self, credit: u64) -> bool {
+        credit <= self.amount as u64 / 10
+    }
+
     /// The credit to hold, given the fleet's `used` of `max`.
     pub fn lease(&self, window: &Window, max: u64, used: u64, replicas: u32) -> u64 {
         let wanted = self.amount as u64;

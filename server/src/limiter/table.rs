@@ -10,24 +10,29 @@ use super::counter::Counter;
 use super::{CounterName, Micros, Window};
 
 /// A counter's share of its map, at the map's emptiest, just after it has doubled.
-const MAP_BYTES: usize = 58;
+const MAP_BYTES: usize = 40;
 /// A partition is swept, grown and evicted from in one go, so it stays small enough not to stall a call.
 const PARTITION_BYTES: usize = 1 << 20;
 const MAX_PARTITIONS: usize = 4096;
 
-/// A keyed 128-bit digest of a counter's name and window. Callers choose the names, so the key is secret.
+/// A keyed digest of a counter's name and window. Callers choose the names, so the key is secret.
+///
+/// Only the few thousand counters of one partition could be confused, each with a chance of 1 in 2^64.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Id(u64, u64);
+pub(super) struct Id {
+    partition: usize,
+    digest: u64,
+}
 
 impl Id {
     pub fn scatter(self) -> u64 {
-        self.1
+        self.digest
     }
 }
 
 impl Hash for Id {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0);
+        state.write_u64(self.digest);
     }
 }
 
@@ -52,7 +57,7 @@ impl Hasher for IdHasher {
 pub(super) type ById = BuildHasherDefault<IdHasher>;
 
 pub(super) struct Table {
-    partitions: Box<[DashMap<Id, Box<Counter>, ById>]>,
+    partitions: Box<[DashMap<u64, Box<Counter>, ById>]>,
     key: (u64, u64),
     len: AtomicUsize,
     bytes: AtomicUsize,
@@ -78,7 +83,7 @@ impl Table {
         hasher.write_u64(window.identity());
         hasher.write(name.as_bytes());
         let hash = hasher.finish128();
-        Id(hash.h1, hash.h2)
+        Id { partition: hash.h2 as usize & (self.partitions.len() - 1), digest: hash.h1 }
     }
 
     pub fn len(&self) -> usize {
@@ -97,18 +102,14 @@ impl Table {
         self.partitions.len()
     }
 
-    fn partition(&self, id: Id) -> &DashMap<Id, Box<Counter>, ById> {
-        &self.partitions[id.1 as usize & (self.partitions.len() - 1)]
-    }
-
     /// Runs `step` on a counter, if there is one.
     pub fn update<R>(&self, id: Id, step: impl FnOnce(&mut Counter) -> R) -> Option<R> {
-        self.partition(id).get_mut(&id).map(|mut counter| self.weighing(&mut counter, step))
+        self.partitions[id.partition].get_mut(&id.digest).map(|mut counter| self.weighing(&mut counter, step))
     }
 
     /// Runs `step` on a counter, or else on `fresh`, which is then kept unless it is still blank.
     pub fn upsert(&self, id: Id, mut fresh: Counter, now: Micros, step: impl FnOnce(&mut Counter)) {
-        match self.partition(id).entry(id) {
+        match self.partitions[id.partition].entry(id.digest) {
             Entry::Occupied(mut found) => self.weighing(found.get_mut(), step),
             Entry::Vacant(place) => {
                 step(&mut fresh);
@@ -124,8 +125,8 @@ impl Table {
     /// Runs `keep` on each counter of a partition, and frees those it refuses.
     pub fn retain(&self, partition: usize, mut keep: impl FnMut(Id, &mut Counter) -> bool) {
         let map = &self.partitions[partition];
-        map.retain(|&id, counter| {
-            let kept = self.weighing(counter, |counter| keep(id, counter));
+        map.retain(|&digest, counter| {
+            let kept = self.weighing(counter, |counter| keep(Id { partition, digest }, counter));
             if !kept {
                 self.len.fetch_sub(1, Relaxed);
                 self.bytes.fetch_sub(MAP_BYTES + counter.heap_size(), Relaxed);

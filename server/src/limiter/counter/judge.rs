@@ -57,7 +57,7 @@ impl Counter {
             return false;
         }
         let is_due = ask.cost <= ask.max() && self.viewed.age(scene.now) >= FRESH_VIEW << self.strain.saturating_sub(1);
-        if is_due && self.refresh(Need::Verdict, scene) {
+        if is_due && self.refresh(Need::Verdict, Visit::Now, scene) {
             self.strain = (self.strain.max(1) + 1).min(MAX_STRAIN);
         }
         true
@@ -76,15 +76,15 @@ impl Counter {
         }
         let trusted = age < FRESH_VIEW || never_waits;
         if trusted && age >= FRESH_VIEW / 2 {
-            self.refresh(if never_waits { Need::Verdict } else { Need::Figures }, scene);
+            self.refresh(if never_waits { Need::Verdict } else { Need::Figures }, Visit::Now, scene);
         }
         trusted
     }
 
-    fn refresh(&mut self, need: Need, scene: Scene<'_>) -> bool {
+    fn refresh(&mut self, need: Need, visit: Visit, scene: Scene<'_>) -> bool {
         let starts = self.visit == Visit::NotDue && !self.in_flight && scene.budget.take(need, scene.now);
         if starts {
-            self.schedule(Visit::Now, scene);
+            self.schedule(visit, scene);
         }
         starts
     }
@@ -97,9 +97,10 @@ impl Counter {
         if self.spend_credit(ask) {
             let lease = self.lease(scene);
             if lease >= SMALLEST_RENEWED_LEASE && self.credit() <= lease / 2 && !self.in_flight {
-                self.schedule(Visit::Now, scene);
-            } else if self.viewed.age(scene.now) > STALE_VIEW {
-                self.refresh(Need::Figures, scene);
+                // A renewal that can wait for the next tick shares its batch with others.
+                self.schedule(if self.demand.soon_spends(self.credit()) { Visit::Now } else { Visit::Later }, scene);
+            } else if self.viewed.age(scene.now) > STALE_VIEW - FRESH_VIEW {
+                self.refresh(Need::Figures, Visit::Later, scene);
             }
             return true;
         }
