@@ -66,7 +66,11 @@ async fn serve(settings: &Settings) -> Result<(), ServeError> {
     let decider = Arc::new(Decider::new(limiter, Clock::from_wall_clock(), settings.counting.decider()));
     let shutdown = Shutdown::default();
     let telemetry = Telemetry::start(settings, &decider, &shutdown).await?;
-    rules::start(settings, Installer { decider: Arc::clone(&decider), telemetry: Arc::clone(&telemetry) }).await?;
+    let installer = Installer { decider: Arc::clone(&decider), telemetry: Arc::clone(&telemetry) };
+    tokio::select! {
+        started = rules::start(settings, installer) => started?,
+        _ = signals.next() => return Ok(()),
+    }
     if target.is_none() {
         warn!("no Redis is configured: counts belong to this process alone, and end with it");
     }

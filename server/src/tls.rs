@@ -134,19 +134,19 @@ impl Files {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-struct PemFile {
+pub struct PemFile {
     path: PathBuf,
     contents: Vec<u8>,
 }
 
 impl PemFile {
-    fn read(path: &Path) -> Result<Self, FileError> {
+    pub fn read(path: &Path) -> Result<Self, FileError> {
         let contents =
             std::fs::read(path).map_err(|error| FileError { path: path.to_owned(), reason: error.to_string() })?;
         Ok(Self { path: path.to_owned(), contents })
     }
 
-    fn text(&self) -> &[u8] {
+    pub fn text(&self) -> &[u8] {
         self.contents.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.contents)
     }
 
@@ -155,19 +155,19 @@ impl PemFile {
     }
 
     // The parser's own errors quote lines of the file, which may hold a key.
-    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, FileError> {
+    pub fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, FileError> {
         match CertificateDer::pem_slice_iter(self.text()).collect::<Result<Vec<_>, _>>() {
             Ok(certificates) if certificates.is_empty() => Err(self.fault("it holds no PEM certificate")),
             parsed => parsed.map_err(|_| self.fault("its PEM is damaged or cut short")),
         }
     }
 
-    fn private_key(&self) -> Result<PrivateKeyDer<'static>, FileError> {
+    pub fn private_key(&self) -> Result<PrivateKeyDer<'static>, FileError> {
         PrivateKeyDer::from_pem_slice(self.text())
             .map_err(|_| self.fault("it holds no complete, unencrypted PEM private key"))
     }
 
-    fn roots(&self) -> Result<RootCertStore, FileError> {
+    pub fn roots(&self) -> Result<RootCertStore, FileError> {
         let mut roots = RootCertStore::empty();
         for certificate in self.certificates()? {
             roots.add(certificate).map_err(|error| self.fault(error))?;
