@@ -26,6 +26,8 @@ use signals::Signals;
 /// After the drain delay, how long connections get to finish, and then Redis to take what is owed.
 const FINISH_TIME: Duration = Duration::from_secs(3);
 const SETTLE_TIME: Duration = Duration::from_secs(3);
+/// How long connections get after Ctrl-C.
+const HURRIED_FINISH_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -105,7 +107,8 @@ async fn serve(settings: &Settings) -> Result<(), ServeError> {
     }
     shutdown.signal.cancel();
     shutdown.tasks.close();
-    if timeout(FINISH_TIME, shutdown.tasks.wait()).await.is_err() {
+    let finish_time = if drains { FINISH_TIME } else { HURRIED_FINISH_TIME };
+    if timeout(finish_time, shutdown.tasks.wait()).await.is_err() && drains {
         warn!("closing connections that did not finish in time");
     }
     tokio::join!(background.stop(SETTLE_TIME), api.telemetry.flush());
