@@ -64,8 +64,12 @@ impl Decider {
             |cost, charge| ask(counter, "denials", Limit::within(penalty.denials, penalty.within), cost, charge);
         let strikes =
             |cost, charge| ask(counter, "strikes", Limit::within(MAX_STRIKES, penalty.forget_after), cost, charge);
-        let counted =
-            self.resolve(vec![denials(1, Charge::Always), strikes(0, Charge::Never)], self.clock.now(), deadline).await;
+        // The denial may have come from a view that is older than another replica's lockout.
+        let asks = vec![denials(1, Charge::IfAllowed), strikes(0, Charge::Never), lockout_check(counter, penalty)];
+        let counted = self.resolve(asks, self.clock.now(), deadline).await;
+        if !counted[2].fits() {
+            return counted[2].outcome.retry_at;
+        }
         if counted[0].remaining() > 0 {
             return None;
         }

@@ -94,7 +94,11 @@ impl Decider {
                 }
                 None => (found.counter.clone(), Purpose::Limit(label)),
             };
-            let charge = self.charge(descriptor.intent, limit.charge_denied);
+            let charge = match self.charge(descriptor.intent, limit.charge_denied) {
+                // Or a refund of a hit past a soft limit would take back an earlier one.
+                Charge::IfAllowed if limit.soft.is_some() => Charge::IfLetThrough,
+                charge => charge,
+            };
             plan.add(Ask::new(counter, scaled.limit, descriptor.cost, charge, Role::Required), index, purpose);
         }
         if let Some(penalty) = found.rule.penalty.as_ref().filter(|_| descriptor.intent.can_be_denied()) {

@@ -9,6 +9,8 @@ pub enum Charge {
     /// Only says whether the cost would fit.
     Never,
     IfAllowed,
+    /// Whenever the request is allowed, even if this ask did not fit.
+    IfLetThrough,
     /// Also when this ask is itself over its limit.
     IfAllowedOrOver,
     Always,
@@ -136,6 +138,7 @@ impl Ask {
         self.spends()
             && match self.charge {
                 Charge::IfAllowed => allowed && self.fits(),
+                Charge::IfLetThrough => allowed,
                 Charge::IfAllowedOrOver => allowed || !self.fits(),
                 _ => true,
             }
