@@ -1,7 +1,8 @@
 -- The store's atomic step: age each count, apply what the replica reports, then grant what fits.
 --
 -- KEYS: the replica's record of its last batch, then the batch's counters.
--- ARGV: the batch's number; the last number that this Redis should have seen, or 0; the packed batch.
+-- ARGV: the batch's number; the last number that this Redis should have seen, or 0; the packed batch;
+--       how many seconds this node's clock is ahead of the one that the fleet counts windows by.
 -- Returns the time and the packed reply, or only the time if the batch was not applied.
 --
 -- A count is little-endian doubles: generation, at, total, and then a tail, which is a bucket's
@@ -16,7 +17,7 @@ local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 
 local time = call('TIME')
 local now = time[1] * 1e6 + time[2]
-local number, ops = tonumber(ARGV[1]), ARGV[3]
+local number, ops, lead = tonumber(ARGV[1]), ARGV[3], tonumber(ARGV[4]) or 0
 local values = call('MGET', unpack(KEYS))
 
 local record = values[1]
@@ -93,6 +94,8 @@ for index = 2, counters do
     bucket, to = { period, steps, size, cap }, now
     buckets[index] = bucket
   end
+  local ahead = bucket and 0 or lead
+  expiry = expiry + ahead
 
   local generation, at, total, tail, value = 0, to, 0, '', values[index]
   if value and #value >= 24 and #value % 8 == 0 and #value <= 16 + 8 * SLOTS then
@@ -111,7 +114,7 @@ for index = 2, counters do
         total = 0
       end
       at = to
-    elseif at > now + CLOCK_STEP and at ~= to then
+    elseif at > now - ahead * 1e6 + CLOCK_STEP and at ~= to then
       at = to
     elseif not bucket then
       -- The slot is the same, or newer than this replica's, so the key's expiry is right as it is.

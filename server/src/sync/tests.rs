@@ -25,7 +25,7 @@ impl Scripted {
     fn start() -> Self {
         let server = Redis::start();
         let connection = server.connection();
-        let source = super::STEP.replace("call('TIME')", "{ 0, ARGV[4] }");
+        let source = super::STEP.replace("call('TIME')", "{ 0, ARGV[5] }");
         assert_ne!(source, super::STEP, "the test must own the script's clock");
         Self { connection, script: redis::Script::new(&source), _server: server }
     }
@@ -35,8 +35,14 @@ impl Scripted {
         for op in &batch.counters {
             call.key(format!("{}:{}", String::from_utf8_lossy(batch.name(op)), op.window));
         }
-        let answer: Vec<redis::Value> =
-            call.arg(number).arg(expected).arg(codec::pack(batch)).arg(now).invoke(&mut self.connection).unwrap();
+        let answer: Vec<redis::Value> = call
+            .arg(number)
+            .arg(expected)
+            .arg(codec::pack(batch))
+            .arg(0)
+            .arg(now)
+            .invoke(&mut self.connection)
+            .unwrap();
         let redis::Value::BulkString(packed) = answer.get(1)? else { panic!("{answer:?}") };
         Some(codec::unpack(batch, packed).unwrap())
     }
