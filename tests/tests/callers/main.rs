@@ -2,7 +2,9 @@
 
 mod batches;
 mod checks;
+mod commands;
 mod common;
 mod json;
+mod reflection;
 mod reservations;
 mod settling;
