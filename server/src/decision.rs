@@ -3,6 +3,7 @@
 
 mod answer;
 mod claim;
+mod counters;
 pub mod overrides;
 mod penalty;
 mod plan;
@@ -21,6 +22,7 @@ use tokio::time::{Instant, timeout_at};
 
 pub use answer::{Binding, Decision, Label, Presentation, Status, Verdict};
 pub use claim::Claim;
+pub use counters::{CounterKind, KeyCounter};
 pub use receipt::Receipt;
 pub use request::{CallerLimit, Descriptor, Intent, MAX_DESCRIPTORS, MAX_ENTRIES, Request, RequestError};
 

@@ -51,7 +51,7 @@ impl Api {
     }
 }
 
-fn read_request(wire: CheckRequest, intent: Intent, timeout: Option<Duration>) -> Request {
+pub fn read_request(wire: CheckRequest, intent: Intent, timeout: Option<Duration>) -> Request {
     let mut descriptors = Vec::with_capacity(wire.descriptors.len());
     descriptors.extend(read_descriptors(wire.descriptors, wire.cost, intent));
     Request { domain: wire.domain, descriptors, timeout }

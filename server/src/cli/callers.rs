@@ -2,7 +2,7 @@
 
 mod bench;
 mod check;
-mod question;
+pub mod question;
 mod server;
 
 use std::error::Error;

@@ -27,6 +27,14 @@ fn lockout(counter: &CounterName, seconds: u32, charge: Charge) -> Ask {
     ask(counter, "lockout", Limit::new(seconds, SECONDS_LEFT), seconds.into(), charge)
 }
 
+pub(super) fn denials(counter: &CounterName, penalty: &Penalty, cost: u64, charge: Charge) -> Ask {
+    ask(counter, "denials", Limit::within(penalty.denials, penalty.within), cost, charge)
+}
+
+pub(super) fn strikes(counter: &CounterName, penalty: &Penalty, cost: u64, charge: Charge) -> Ask {
+    ask(counter, "strikes", Limit::within(MAX_STRIKES, penalty.forget_after), cost, charge)
+}
+
 pub(super) fn lockout_check(counter: &CounterName, penalty: &Penalty) -> Ask {
     lockout(counter, penalty.max_lockout.max(penalty.lockout).get(), Charge::Never)
 }
@@ -60,10 +68,8 @@ impl Decider {
         penalty: &Penalty,
         deadline: tokio::time::Instant,
     ) -> Option<Micros> {
-        let denials =
-            |cost, charge| ask(counter, "denials", Limit::within(penalty.denials, penalty.within), cost, charge);
-        let strikes =
-            |cost, charge| ask(counter, "strikes", Limit::within(MAX_STRIKES, penalty.forget_after), cost, charge);
+        let denials = |cost, charge| denials(counter, penalty, cost, charge);
+        let strikes = |cost, charge| strikes(counter, penalty, cost, charge);
         // The denial may have come from a view that is older than another replica's lockout.
         let asks = vec![denials(1, Charge::IfAllowed), strikes(0, Charge::Never), lockout_check(counter, penalty)];
         let counted = self.resolve(asks, self.clock.now(), deadline).await;

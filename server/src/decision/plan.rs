@@ -83,17 +83,12 @@ impl Decider {
     fn add_rule<'r>(&self, plan: &mut Plan<'r>, index: usize, descriptor: &Descriptor, found: &Match<'r>, now: Micros) {
         let is_on = |limit: &&RuleLimit| limit.mode.as_ref().is_none_or(|mode| self.board.is_posted(MODE, mode, now));
         for limit in found.rule.limits.iter().filter(is_on) {
-            let scaled = limit.limit_for(&descriptor.entries);
+            let scaled =
+                self.overridden(&found.counter, limit, now).unwrap_or_else(|| limit.limit_for(&descriptor.entries));
             let (name, unit, multiplier) = (limit.name.as_str(), limit.unit, limit.multiplier);
             let label = Label { name, requests_per_unit: scaled.requests_per_unit, unit, multiplier };
-            let (counter, purpose) = match &limit.soft {
-                Some(header) => {
-                    let mut counter = found.counter.companion("soft");
-                    counter.push(b"header", header.as_bytes());
-                    (counter, Purpose::Soft { header, name })
-                }
-                None => (found.counter.clone(), Purpose::Limit(label)),
-            };
+            let purpose = limit.soft.as_ref().map_or(Purpose::Limit(label), |header| Purpose::Soft { header, name });
+            let counter = limit.counter(&found.counter);
             let charge = match self.charge(descriptor.intent, limit.charge_denied) {
                 // Or a refund of a hit past a soft limit would take back an earlier one.
                 Charge::IfAllowed if limit.soft.is_some() => Charge::IfLetThrough,
@@ -116,6 +111,17 @@ impl Decider {
             (Intent::Hit { weighted: true }, ..) => Charge::Always,
             (Intent::Hit { weighted: false }, ..) => Charge::IfAllowed,
         }
+    }
+}
+
+impl RuleLimit {
+    /// The name of its counter for the key that is named `key`.
+    #[inline]
+    pub(super) fn counter(&self, key: &CounterName) -> CounterName {
+        let Some(header) = &self.soft else { return key.clone() };
+        let mut counter = key.companion("soft");
+        counter.push(b"header", header.as_bytes());
+        counter
     }
 }
 

@@ -1,5 +1,6 @@
 //! One counter on one replica: its view of the store, its credit and its debt.
 
+mod inspect;
 mod judge;
 mod report;
 
