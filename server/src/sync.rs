@@ -1,14 +1,21 @@
 //! The background tasks behind the limiter, and the only code that knows Redis.
 
+mod cluster;
 mod codec;
+mod connection;
 mod counts;
 mod courier;
 mod heartbeat;
+mod journal;
 mod keys;
 mod link;
+mod node;
+mod sentinel;
 mod sweeper;
+mod target;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -26,45 +33,66 @@ use crate::telemetry::Telemetry;
 pub use counts::{Counts, StoredCount};
 use courier::Courier;
 use heartbeat::Heartbeat;
+use journal::Journal;
 use keys::Keys;
 use link::Link;
+pub use target::{Access, Address, FileError, Login, Target, Topology};
+pub use tls::Tls;
 
 const STEP: &str = include_str!("sync/step.lua");
 /// A connection that stays silent this long, after the breaker has opened, is replaced.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 /// The longest that a start waits for Redis's first answer.
 const FIRST_CONTACT: Duration = Duration::from_secs(1);
+/// The lane that holds the fleet's own keys, and whose node's clock is the fleet's.
+const FLEET_LANE: usize = 0;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(transparent)]
     Redis(#[from] redis::RedisError),
+    #[error(transparent)]
+    File(#[from] FileError),
     #[error("no reply in time")]
-    Silent(#[from] tokio::time::error::Elapsed),
+    Silent,
     #[error("the reply is not one that Ration's script gives")]
     Garbled,
+    #[error("the user name or password was refused")]
+    LoginRefused,
+    #[error("no primary is known")]
+    NoPrimary,
+    #[error("a slot is moving to another node")]
+    Moving,
+    #[error("this is a node of a cluster; set REDIS_TYPE=cluster")]
+    IsACluster,
+    #[error("{0}: {1}")]
+    At(Address, Box<Self>),
 }
 
-/// Where counts are shared.
-pub struct Target {
-    pub redis: redis::ConnectionInfo,
-    /// Goes before every key.
-    pub prefix: String,
-    /// How long Redis may take over a batch before calls stop waiting for it.
-    pub patience: Duration,
+impl StoreError {
+    fn at(self, address: &Address) -> Self {
+        Self::At(address.clone(), Box::new(self))
+    }
 }
 
-impl Target {
-    /// How many batches may be in flight at once.
-    pub fn lanes(&self) -> usize {
-        1
+impl From<std::io::Error> for StoreError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Redis(error.into())
+    }
+}
+
+impl From<tokio::time::error::Elapsed> for StoreError {
+    fn from(_: tokio::time::error::Elapsed) -> Self {
+        Self::Silent
     }
 }
 
 /// What the tasks that talk to Redis share.
 struct Store {
-    link: Link,
-    keys: Keys,
+    link: Arc<Link>,
+    /// For each lane.
+    keys: Vec<Keys>,
+    journal: Journal,
     /// Drawn at start, so that a restarted replica's batch numbers cannot be mistaken for repeats.
     replica: String,
     patience: Duration,
@@ -72,8 +100,16 @@ struct Store {
     clock: Arc<Clock>,
     board: Arc<Board>,
     telemetry: Arc<Telemetry>,
-    /// Set once Redis has answered or failed for the first time.
-    contacted: CancellationToken,
+    /// Set once the node that keeps the time has answered or failed.
+    first_contact: CancellationToken,
+}
+
+impl Store {
+    fn contacted(&self, lane: usize) {
+        if lane == FLEET_LANE {
+            self.first_contact.cancel();
+        }
+    }
 }
 
 /// The running tasks. Dropping this ends them.
@@ -93,18 +129,22 @@ impl Background {
     ) -> Result<Self, StoreError> {
         let mut tasks = JoinSet::new();
         tasks.spawn(sweeper::run(Arc::clone(&limiter), Arc::clone(&clock)));
-        let Some(Target { redis, prefix, patience }) = target else { return Ok(Self { tasks, store: None }) };
+        let Some(target) = target else { return Ok(Self { tasks, store: None }) };
+        let keys = target.keys();
+        let Target { topology, access, patience, warnings, .. } = target;
+        warnings.iter().for_each(|warning| warn!("{warning}"));
         let random = RandomState::new();
         let store = Arc::new(Store {
-            link: Link::new(redis)?,
-            keys: Keys::new(&prefix),
+            link: Link::start(topology, access, keys.len(), &mut tasks),
+            keys,
+            journal: Journal::default(),
             replica: format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1)),
             patience,
             limiter,
             clock,
             board,
             telemetry,
-            contacted: CancellationToken::new(),
+            first_contact: CancellationToken::new(),
         });
         for lane in 0..store.limiter.lanes() {
             tasks.spawn(Courier::new(Arc::clone(&store), lane).run());
@@ -112,7 +152,7 @@ impl Background {
         let mut heartbeat = Heartbeat::new(Arc::clone(&store));
         // The first call should already see Redis's clock and the fleet's modes.
         let _ = timeout(FIRST_CONTACT, async {
-            store.contacted.cancelled().await;
+            store.first_contact.cancelled().await;
             heartbeat
                 .beat(true)
                 .await

@@ -1,24 +1,74 @@
-use std::path::Path;
+mod address;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use redis::{ConnectionInfo, IntoConnectionInfo};
-
-use super::parse::Switch;
-use crate::sync::Target;
+use super::parse::{self, Switch};
+use crate::sync::{Access, Address, FileError, Target, Tls, Topology};
+use address::Servers;
 
 /// Where envoyproxy/ratelimit looks for Redis unless told.
 const DEFAULT_SOCKET: &str = "/var/run/nutcracker/ratelimit.sock";
+/// How its variables start that tune what Ration does not have.
+const WITHOUT_EFFECT: [&str; 5] =
+    ["REDIS_POOL_", "REDIS_PIPELINE_", "REDIS_CLUSTER_PIPELINE_", "REDIS_STARTUP_", "REDIS_PERSECOND"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Redis")]
 pub struct Redis {
-    /// Where counts are shared: redis://[user:password@]host:port[/db], host:port, or a socket's path. Without it, counts stay in this process
+    /// Where counts are shared: redis[s]://[user:password@]host:port[/db], host:port, or a socket's path. For Sentinel, name,host:port,...; for Cluster, host:port,... Without it, counts stay in this process
     #[arg(long = "redis", short = 'r', env = "REDIS_URL", hide_env_values = true, value_name = "URL")]
     pub url: Option<String>,
+
+    /// How Redis is run
+    #[arg(long, env, value_enum, ignore_case = true, default_value = "single", value_name = "TYPE")]
+    pub redis_type: RedisType,
+
+    /// What kind of address one node has. Unset, the form of the address decides
+    #[arg(long, env, value_enum, ignore_case = true, value_name = "TYPE")]
+    pub redis_socket_type: Option<SocketType>,
 
     /// A password, or user:password
     #[arg(long, env, hide_env_values = true, value_name = "SECRET")]
     pub redis_auth: Option<String>,
+
+    /// A file that holds the same, read for each new connection
+    #[arg(long, env, value_name = "FILE")]
+    pub redis_auth_file: Option<String>,
+
+    /// A password, or user:password, for the sentinels
+    #[arg(long, env, hide_env_values = true, value_name = "SECRET")]
+    pub redis_sentinel_auth: Option<String>,
+
+    /// A file that holds the same, read for each new connection
+    #[arg(long, env, value_name = "FILE")]
+    pub redis_sentinel_auth_file: Option<String>,
+
+    /// Use TLS to Redis and its sentinels, as a rediss:// address does
+    #[arg(long, env, switch(false))]
+    pub redis_tls: bool,
+
+    /// Certificate authorities to trust beside the system's, as PEM
+    #[arg(long, env, value_name = "FILE")]
+    pub redis_tls_cacert: Option<String>,
+
+    /// The certificate to show to Redis, as PEM
+    #[arg(long, env, value_name = "FILE")]
+    pub redis_tls_client_cert: Option<String>,
+
+    /// That certificate's key, as PEM
+    #[arg(long, env, value_name = "FILE")]
+    pub redis_tls_client_key: Option<String>,
+
+    /// Accept a certificate for any name, as long as a trusted authority signed it
+    #[arg(long, env, switch(false))]
+    pub redis_tls_skip_hostname_verification: bool,
+
+    /// The longest that connecting and logging in may take. Calls do not wait for it
+    #[arg(long, env, default_value = "2s", value_parser = parse::duration, value_name = "TIME")]
+    pub redis_timeout: Duration,
 
     /// Goes before every key
     #[arg(long, env, default_value = "", hide_default_value = true, value_name = "TEXT")]
@@ -29,10 +79,32 @@ pub struct Redis {
     pub redis_health_check_active_connection: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum RedisType {
+    Single,
+    Sentinel,
+    Cluster,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum SocketType {
+    #[value(aliases = ["tcp4", "tcp6"])]
+    Tcp,
+    Unix,
+}
+
 /// Never repeats the URL, which may hold a password.
 #[derive(Debug, thiserror::Error)]
-#[error("the Redis address is not valid ({0}); write redis://host:port, host:port, or the path of a socket")]
-pub struct RedisSettingError(redis::RedisError);
+pub enum RedisSettingError {
+    #[error("the Redis address is not valid: {0}")]
+    Address(&'static str),
+    #[error("{0}")]
+    Conflict(&'static str),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+use RedisSettingError::Conflict;
 
 impl std::fmt::Debug for Redis {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -43,30 +115,97 @@ impl std::fmt::Debug for Redis {
 impl Redis {
     /// None if counts are to stay in memory.
     pub fn target(&self, patience: Duration) -> Result<Option<Target>, RedisSettingError> {
-        let given = self.url.as_deref().map(str::trim).filter(|url| !url.is_empty());
-        let Some(url) = given.or_else(|| Path::new(DEFAULT_SOCKET).exists().then_some(DEFAULT_SOCKET)) else {
-            return Ok(None);
+        let url = match (self.url.as_deref().map(str::trim).filter(|url| !url.is_empty()), self.redis_type) {
+            (Some(url), _) => url,
+            (None, RedisType::Single) if Path::new(DEFAULT_SOCKET).exists() => DEFAULT_SOCKET,
+            (None, RedisType::Single) => return Ok(None),
+            (None, _) => return Err(Conflict("REDIS_TYPE is set, but REDIS_URL is not")),
         };
-        let redis = self.authenticated(address(url).map_err(RedisSettingError)?);
-        Ok(Some(Target { redis, prefix: self.cache_key_prefix.clone(), patience }))
+        if self.redis_timeout.is_zero() {
+            return Err(Conflict("REDIS_TIMEOUT must be more than 0"));
+        }
+        let data_access = |servers: &Servers| self.access(servers, &self.redis_auth, &self.redis_auth_file);
+        let (access, topology) = match self.redis_type {
+            RedisType::Single => {
+                let mut server = Servers::one(url, self.redis_socket_type)?;
+                (data_access(&server)?, Topology::Single(server.addresses.remove(0)))
+            }
+            RedisType::Sentinel => {
+                let (name, sentinels) = Servers::named_list(url)?;
+                let access = self.access(&sentinels, &self.redis_sentinel_auth, &self.redis_sentinel_auth_file)?;
+                let data = data_access(&Servers { has_tls: sentinels.has_tls, ..Servers::default() })?;
+                (data, Topology::Sentinel { name: name.to_owned(), sentinels: sentinels.addresses, access })
+            }
+            RedisType::Cluster if self.cache_key_prefix.contains('{') => {
+                return Err(Conflict("in a cluster, CACHE_KEY_PREFIX cannot hold `{`, which would pick the slot"));
+            }
+            RedisType::Cluster => {
+                let seeds = Servers::list(url)?;
+                (data_access(&seeds)?, Topology::Cluster(seeds.addresses))
+            }
+        };
+        let warnings = self.warnings(&access);
+        Ok(Some(Target { topology, access, prefix: self.cache_key_prefix.clone(), patience, warnings }))
     }
 
-    fn authenticated(&self, info: ConnectionInfo) -> ConnectionInfo {
-        let Some(auth) = self.redis_auth.as_deref().filter(|auth| !auth.is_empty()) else { return info };
-        let settings = info.redis_settings().clone();
-        info.set_redis_settings(match auth.split_once(':') {
-            Some(("", password)) => settings.set_password(password),
-            Some((user, password)) => settings.set_username(user).set_password(password),
-            None => settings.set_password(auth),
-        })
+    fn access(
+        &self,
+        servers: &Servers,
+        secret: &Option<String>,
+        file: &Option<String>,
+    ) -> Result<Access, RedisSettingError> {
+        let login = match (given(secret), given(file)) {
+            (Some(_), Some(_)) => return Err(Conflict("give Redis's password in a variable or in a file, not both")),
+            (Some(secret), None) => servers.login.clone().with(secret),
+            (None, _) => servers.login.clone(),
+        };
+        let tls = (self.redis_tls || servers.has_tls).then(|| self.tls()).transpose()?;
+        if tls.is_some() && matches!(servers.addresses[..], [Address::Unix(_)]) {
+            return Err(Conflict("REDIS_TLS cannot be used on a Unix socket"));
+        }
+        let login_file = given(file).map(PathBuf::from);
+        let access = Access { login, login_file, database: servers.database, tls, timeout: self.redis_timeout };
+        access.read_files()?;
+        Ok(access)
+    }
+
+    fn tls(&self) -> Result<Tls, RedisSettingError> {
+        let identity = match (given(&self.redis_tls_client_cert), given(&self.redis_tls_client_key)) {
+            (Some(certificate), Some(key)) => Some((certificate.into(), key.into())),
+            (None, None) => None,
+            _ => return Err(Conflict("set both REDIS_TLS_CLIENT_CERT and REDIS_TLS_CLIENT_KEY, or neither")),
+        };
+        let authority = given(&self.redis_tls_cacert).map(PathBuf::from);
+        Ok(Tls { authority, identity, checks_name: !self.redis_tls_skip_hostname_verification })
+    }
+
+    /// About settings that are given and not acted on.
+    fn warnings(&self, access: &Access) -> Vec<String> {
+        let any = |settings: &[&Option<String>]| settings.iter().any(|setting| given(setting).is_some());
+        let mut warnings = Vec::new();
+        if access.tls.is_none()
+            && any(&[&self.redis_tls_cacert, &self.redis_tls_client_cert, &self.redis_tls_client_key])
+        {
+            warnings
+                .push("the connection to Redis is not encrypted: certificates are given, but REDIS_TLS is off".into());
+        }
+        if self.redis_type != RedisType::Sentinel && any(&[&self.redis_sentinel_auth, &self.redis_sentinel_auth_file]) {
+            warnings.push("the sentinels' password is not used, because REDIS_TYPE is not sentinel".into());
+        }
+        let mut unused: Vec<_> = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
+        unused.retain(|name| WITHOUT_EFFECT.iter().any(|start| name.starts_with(start)));
+        if !unused.is_empty() {
+            unused.sort();
+            warnings.push(format!(
+                "these have no effect, since all counts go to REDIS_URL in batches, on one connection to each node: {}",
+                unused.join(", ")
+            ));
+        }
+        warnings
     }
 }
 
-/// The form of the address says what kind of socket it is.
-fn address(url: &str) -> redis::RedisResult<ConnectionInfo> {
-    match url {
-        _ if url.contains("://") => url.into_connection_info(),
-        _ if url.starts_with(['/', '.']) => redis::ConnectionAddr::Unix(url.into()).into_connection_info(),
-        _ => format!("redis://{url}").into_connection_info(),
-    }
+/// Templates often leave a variable empty rather than out.
+fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().filter(|text| !text.is_empty())
 }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::time::timeout;
-
+use super::link::Connection;
 use super::{Store, StoreError, codec};
 use crate::limiter::{Tally, Window};
 
@@ -28,20 +27,39 @@ impl StoredCount {
 impl Counts {
     /// Up to `most` of the counters whose names start with `prefix`, in no order.
     pub async fn list(&self, prefix: &str, most: usize) -> Result<Vec<StoredCount>, StoreError> {
-        let Store { link, keys, .. } = &*self.0;
-        let (mut connection, pattern) = (link.connection().await?, keys.pattern(prefix));
-        let (mut counts, mut cursor) = (Vec::new(), 0);
-        loop {
-            let (next, found) = timeout(super::REPLY_TIMEOUT, connection.scan(cursor, &pattern)).await??;
-            counts.extend(found.into_iter().filter_map(|(key, value)| {
-                let (name, window) = keys.read_counter(&key)?;
-                Some(StoredCount { name: name.to_owned(), window: window.to_owned(), value })
-            }));
-            if next == 0 || counts.len() >= most {
-                counts.truncate(most);
-                return Ok(counts);
+        let keys = &self.0.keys[0];
+        let (pattern, mut counts) = (keys.pattern(prefix), Vec::new());
+        for node in self.0.link.primaries()? {
+            let (mut connection, mut cursor) = (node.connection().await?, 0);
+            while counts.len() < most {
+                let mut scan = redis::pipe();
+                scan.cmd("SCAN").arg(cursor).arg("MATCH").arg(&pattern).arg("COUNT").arg(1000);
+                let ((next, mut found),): ((u64, Vec<String>),) = connection.query(&scan).await?;
+                found.retain(|key| keys.read_counter(key).is_some());
+                let values = read(&mut connection, &found).await?;
+                counts.extend(found.iter().zip(values).filter_map(|(key, value)| {
+                    let (name, window) = keys.read_counter(key)?;
+                    Some(StoredCount { name: name.to_owned(), window: window.to_owned(), value: value? })
+                }));
+                if next == 0 {
+                    break;
+                }
+                cursor = next;
             }
-            cursor = next;
         }
+        counts.truncate(most);
+        Ok(counts)
     }
+}
+
+/// One command for each key, since those of a cluster are in different slots.
+async fn read(connection: &mut Connection, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut reads = redis::pipe();
+    for key in keys {
+        reads.get(key);
+    }
+    connection.query(&reads).await
 }

@@ -6,17 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
-use tracing::{info, warn};
 
 use super::keys::Keys;
 use super::link::{Connection, Script};
+use super::node::Node;
 use super::{Store, StoreError, codec};
-use crate::limiter::{Batch, Micros, Reply};
-use crate::telemetry::LIFECYCLE;
+use crate::limiter::{Batch, Micros, Reply, SECOND};
 
-/// An idle lane sends an empty batch this often, to learn of a failure before a call does.
-const PROBE_INTERVAL: Duration = Duration::from_millis(500);
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// An idle node is sent an empty batch about this often, to learn of a failure before a call does.
+const PROBE_INTERVAL: Duration = Duration::from_millis(400);
+/// Each of its lanes sends one at least this often, which renews the lane's record.
+const RECORD_INTERVAL: Duration = Duration::from_secs(10);
+/// The pause after a failure doubles between these.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
+/// The pause while a lane's slot is moving, for as long as calls still wait.
+const MOVING_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Courier {
     store: Arc<Store>,
@@ -26,19 +31,24 @@ pub struct Courier {
     number: u64,
     /// The last batch that Redis answered, and the serial of the connection it came on.
     confirmed: (u64, u64),
-    is_failing: bool,
+    confirmed_at: Instant,
+    /// Whether the lane's breaker is open.
+    is_down: bool,
 }
 
-enum Delivery {
-    Applied(Reply),
-    /// Redis no longer has the last batch that it answered.
-    DataLost,
+struct Answer {
+    node: Arc<Node>,
+    serial: u64,
+    sent: Instant,
+    time: Micros,
+    /// None if Redis no longer has the last batch that it answered.
+    reply: Option<Reply>,
 }
 
 impl Courier {
     pub fn new(store: Arc<Store>, lane: usize) -> Self {
-        let (script, record) = (Script::new(super::STEP), store.keys.last_batch(&store.replica));
-        Self { store, lane, script, record, number: 0, confirmed: (0, 0), is_failing: false }
+        let (script, record) = (Script::new(super::STEP), store.keys[lane].last_batch(&store.replica));
+        Self { store, lane, script, record, number: 0, confirmed: (0, 0), confirmed_at: Instant::now(), is_down: false }
     }
 
     pub async fn run(mut self) {
@@ -46,23 +56,24 @@ impl Courier {
         let mut batch = Batch::default();
         loop {
             self.number += 1;
-            let delivery = self.deliver(&batch).await;
-            let Store { limiter, clock, contacted, .. } = &*self.store;
-            match delivery {
-                Delivery::Applied(reply) => limiter.handle_reply(self.lane, batch, &reply, clock.now()),
-                Delivery::DataLost => {
-                    warn!("Redis has lost data; restoring the counts that this replica knows");
-                    limiter.handle_loss(self.lane, batch, clock.now());
-                }
-            }
-            contacted.cancel();
-            batch = self.next_batch().await;
+            let reply = self.deliver(&batch).await;
+            let Store { limiter, clock, journal, .. } = &*self.store;
+            batch = if let Some(reply) = reply {
+                limiter.handle_reply(self.lane, batch, &reply, clock.now());
+                self.store.contacted(self.lane);
+                self.next_batch().await
+            } else {
+                journal.lost_data();
+                limiter.handle_loss(self.lane, batch, clock.now());
+                // At once, even if it is empty: the breaker stays open until Redis has taken a write.
+                limiter.next_batch(self.lane, clock.now())
+            };
         }
     }
 
     async fn next_batch(&self) -> Batch {
         let Store { limiter, clock, .. } = &*self.store;
-        let work = async {
+        let mut work = pin!(async {
             loop {
                 poll_fn(|cx| limiter.poll_work(self.lane, cx)).await;
                 let batch = limiter.next_batch(self.lane, clock.now());
@@ -70,74 +81,100 @@ impl Courier {
                     return batch;
                 }
             }
+        });
+        loop {
+            // Out of step with the node's other lanes, so that one probe serves them all.
+            match timeout(PROBE_INTERVAL.mul_f32(1.0 + fastrand::f32() / 2.0), &mut work).await {
+                Ok(batch) => return batch,
+                Err(_) if self.should_probe() => return Batch::default(),
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn should_probe(&self) -> bool {
+        let is_sound = |node: Arc<Node>| {
+            node.silence() < PROBE_INTERVAL && node.current().is_some_and(|current| current.serial == self.confirmed.1)
         };
-        timeout(PROBE_INTERVAL, work).await.unwrap_or_default()
+        self.is_down
+            || self.confirmed_at.elapsed() > RECORD_INTERVAL
+            || !self.store.link.node(self.lane).is_some_and(is_sound)
     }
 
     /// Sends a batch until Redis answers it. Its number makes a repeat harmless.
-    async fn deliver(&mut self, batch: &Batch) -> Delivery {
-        let packed = codec::pack(batch);
+    async fn deliver(&mut self, batch: &Batch) -> Option<Reply> {
+        let (packed, mut pause) = (codec::pack(batch), FIRST_PAUSE);
         loop {
-            match self.attempt(batch, &packed).await {
-                Ok(delivery) => return delivery,
-                Err(error) => self.fail(batch, &error),
+            let (result, was_late) = self.attempt(batch, &packed).await;
+            self.is_down |= was_late || result.is_err();
+            match result {
+                Ok(answer) => return self.accept(answer),
+                Err(error) => {
+                    self.open_breaker(batch);
+                    self.store.telemetry.batch_sent(None);
+                    self.store.journal.failed(self.lane, &error);
+                    self.store.contacted(self.lane);
+                }
             }
-            sleep(RETRY_PAUSE).await;
+            sleep(pause).await;
+            pause = LONGEST_PAUSE.min(2 * pause);
         }
     }
 
-    async fn attempt(&mut self, batch: &Batch, packed: &[u8]) -> Result<Delivery, StoreError> {
-        let store = Arc::clone(&self.store);
-        let mut connection = store.link.connection().await?;
-        let sent = Instant::now();
-        let (time, reply) = match self.call(&mut connection, batch, packed).await {
-            Ok(answer) => answer,
-            Err(error) => {
-                store.link.discard(&connection).await;
-                return Err(error);
+    /// Also says whether it took so long that calls stopped waiting.
+    async fn attempt(&self, batch: &Batch, packed: &[u8]) -> (Result<Answer, StoreError>, bool) {
+        let mut result = pin!(self.send(batch, packed));
+        if let Ok(result) = timeout(self.store.patience, &mut result).await {
+            return (result, false);
+        }
+        self.open_breaker(batch);
+        (result.await, true)
+    }
+
+    fn open_breaker(&self, batch: &Batch) {
+        self.store.limiter.handle_failure(self.lane, batch, self.store.clock.now());
+    }
+
+    async fn send(&self, batch: &Batch, packed: &[u8]) -> Result<Answer, StoreError> {
+        let (Store { link, keys, patience, .. }, started) = (&*self.store, Instant::now());
+        loop {
+            let (node, mut connection) = link.connection(self.lane).await?;
+            let (serial, sent) = (connection.serial, Instant::now());
+            // On the same connection, missing keys were deleted on purpose, and that is a reset.
+            let expected = if serial == self.confirmed.1 { 0 } else { self.confirmed.0 };
+            let envelope = Envelope { record: &self.record, number: self.number, expected };
+            let stepped = step(&mut connection, &self.script, &keys[self.lane], envelope, batch, packed);
+            match timeout(*patience + super::REPLY_TIMEOUT, stepped).await.unwrap_or(Err(StoreError::Silent)) {
+                Ok((time, reply)) => return Ok(Answer { node, serial, sent, time, reply }),
+                Err(error) => link.review(self.lane, &node, &connection, error)?,
             }
-        };
-        let received = Instant::now();
-        store.telemetry.batch_sent(Some(received - sent));
-        store.clock.follow(time, sent, received);
-        if received - sent < store.patience {
-            self.recover();
-        }
-        self.confirmed = (if reply.is_some() { self.number } else { 0 }, connection.serial);
-        Ok(reply.map_or(Delivery::DataLost, Delivery::Applied))
-    }
-
-    async fn call(
-        &self,
-        connection: &mut Connection,
-        batch: &Batch,
-        packed: &[u8],
-    ) -> Result<(Micros, Option<Reply>), StoreError> {
-        // On the same connection, missing keys were deleted on purpose, and that is a reset.
-        let expected = if connection.serial == self.confirmed.1 { 0 } else { self.confirmed.0 };
-        let envelope = Envelope { record: &self.record, number: self.number, expected };
-        let mut answer = pin!(step(connection, &self.script, &self.store.keys, envelope, batch, packed));
-        if let Ok(answer) = timeout(self.store.patience, &mut answer).await {
-            return answer;
-        }
-        self.store.limiter.handle_failure(self.lane, batch, self.store.clock.now());
-        timeout(super::REPLY_TIMEOUT, answer).await?
-    }
-
-    fn fail(&mut self, batch: &Batch, error: &StoreError) {
-        self.store.limiter.handle_failure(self.lane, batch, self.store.clock.now());
-        self.store.contacted.cancel();
-        self.store.telemetry.batch_sent(None);
-        if !std::mem::replace(&mut self.is_failing, true) {
-            warn!(%error, "Redis is unavailable; limiting on the outage allowance");
+            if started.elapsed() > *patience {
+                return Err(StoreError::Moving.at(&node.address));
+            }
+            sleep(MOVING_PAUSE).await;
         }
     }
 
-    fn recover(&mut self) {
-        self.store.limiter.handle_recovery(self.lane);
-        if std::mem::take(&mut self.is_failing) {
-            info!(target: LIFECYCLE, "Redis is available again");
+    fn accept(&mut self, Answer { node, serial, sent, time, reply }: Answer) -> Option<Reply> {
+        let (Store { link, limiter, clock, telemetry, journal, patience, .. }, received) =
+            (&*self.store, Instant::now());
+        let is_prompt = received - sent < *patience;
+        telemetry.batch_sent(Some(received - sent));
+        node.answered(received);
+        if link.keeps_time(&node) {
+            clock.follow(time, sent, received);
+            node.set_clock_lead(0);
+        } else if is_prompt {
+            node.set_clock_lead(((time as f64 - clock.at(received) as f64) / SECOND as f64).round() as i64);
         }
+        // A refusal writes nothing, so a server that is full or read-only can give one too.
+        if self.is_down && is_prompt && reply.is_some() {
+            self.is_down = false;
+            limiter.handle_recovery(self.lane);
+            journal.recovered(self.lane);
+        }
+        (self.confirmed, self.confirmed_at) = ((if reply.is_some() { self.number } else { 0 }, serial), received);
+        reply
     }
 }
 
@@ -157,6 +194,7 @@ pub async fn step(
     batch: &Batch,
     packed: &[u8],
 ) -> Result<(Micros, Option<Reply>), StoreError> {
+    let clock_lead = connection.clock_lead;
     let answer: redis::Value = connection
         .run(script, |command| {
             command.arg(batch.counters.len() + 1).arg(envelope.record);
@@ -166,7 +204,7 @@ pub async fn step(
                 keys.write_counter(&mut key, batch.name(op), &op.window);
                 command.arg(key.as_slice());
             }
-            command.arg(envelope.number).arg(envelope.expected).arg(packed);
+            command.arg(envelope.number).arg(envelope.expected).arg(packed).arg(clock_lead);
         })
         .await?;
     match answer.as_sequence() {

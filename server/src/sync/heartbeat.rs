@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::debug;
 
 use super::link::{Connection, Script};
-use super::{Store, StoreError};
+use super::{FLEET_LANE, Store, StoreError};
 use crate::board::{Notice, NoticeName};
 
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -47,12 +47,14 @@ impl Heartbeat {
 
     /// Says that this replica stays, or leaves, and returns how many there are.
     pub async fn beat(&mut self, stays: bool) -> Result<u32, StoreError> {
-        let mut connection = self.store.link.connection().await?;
+        // The lane's courier meets the same errors, and mends the route.
+        let (_, mut connection) = self.store.link.connection(FLEET_LANE).await?;
         timeout(super::REPLY_TIMEOUT, self.exchange(&mut connection, stays)).await?
     }
 
     async fn exchange(&mut self, connection: &mut Connection, stays: bool) -> Result<u32, StoreError> {
         let Store { keys, replica, board, clock, .. } = &*self.store;
+        let keys = &keys[FLEET_LANE];
         let unshared: Vec<_> = board.unshared().iter().map(write_notice).collect();
         // Asking for every notice is also how the board learns that its own have arrived.
         let known = if unshared.is_empty() { self.version.as_str() } else { "" };

@@ -1,95 +1,145 @@
-//! The connection to Redis, replaced whenever it is in doubt.
+//! Which node serves each lane, and what to do when one gives an error.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
-use redis::io::tcp::TcpSettings;
-use redis::{
-    AsyncConnectionConfig, Client, Cmd, ConnectionInfo, ErrorKind, FromRedisValue, RedisResult, ServerErrorKind,
-};
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
+use redis::{ErrorKind, ServerErrorKind};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+pub use super::connection::{Connection, Script};
+use super::node::Node;
+use super::target::{Access, Address, Topology};
+use super::{FLEET_LANE, StoreError, cluster, sentinel};
+
+/// How long a lane waits to be given a node before it reports why it has none.
+const ROUTE_WAIT: Duration = Duration::from_millis(500);
 
 pub struct Link {
-    client: Client,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    made: u64,
-    current: Option<Connection>,
-}
-
-#[derive(Clone)]
-pub struct Connection {
-    /// While this stays the same, so does the server at the other end.
-    pub serial: u64,
-    inner: MultiplexedConnection,
+    access: Arc<Access>,
+    is_cluster: bool,
+    /// Each lane's node, once it is known.
+    routes: watch::Sender<Vec<Option<Arc<Node>>>>,
+    nodes: Mutex<HashMap<Address, Arc<Node>>>,
+    /// Why the last search for nodes failed.
+    problem: Mutex<Option<StoreError>>,
+    /// Told when a lane may have moved.
+    pub doubt: Notify,
 }
 
 impl Link {
-    pub fn new(info: ConnectionInfo) -> RedisResult<Self> {
-        let client = Client::open(info.set_tcp_settings(TcpSettings::default().set_nodelay(true)))?;
-        Ok(Self { client, state: Mutex::default() })
-    }
-
-    pub async fn connection(&self) -> RedisResult<Connection> {
-        let mut state = self.state.lock().await;
-        if let Some(current) = &state.current {
-            return Ok(current.clone());
+    /// Adds to `tasks` those that keep the routes right.
+    pub fn start(topology: Topology, access: Access, lanes: usize, tasks: &mut JoinSet<()>) -> Arc<Self> {
+        let link = Arc::new(Self {
+            access: Arc::new(access),
+            is_cluster: matches!(topology, Topology::Cluster(_)),
+            routes: watch::Sender::new(vec![None; lanes]),
+            nodes: Mutex::default(),
+            problem: Mutex::default(),
+            doubt: Notify::new(),
+        });
+        match topology {
+            Topology::Single(address) => link.route(0, &address),
+            Topology::Sentinel { name, sentinels, access } => sentinel::start(&link, name, sentinels, access, tasks),
+            Topology::Cluster(seeds) => drop(tasks.spawn(cluster::follow(Arc::clone(&link), seeds))),
         }
-        let config =
-            AsyncConnectionConfig::new().set_connection_timeout(Some(CONNECT_TIMEOUT)).set_response_timeout(None);
-        let inner = self.client.get_multiplexed_async_connection_with_config(&config).await?;
-        state.made += 1;
-        let serial = state.made;
-        Ok(state.current.insert(Connection { serial, inner }).clone())
+        link
     }
 
-    /// Drops a connection after any error: only a new one finds a primary that has moved.
-    pub async fn discard(&self, connection: &Connection) {
-        self.state.lock().await.current.take_if(|current| current.serial == connection.serial);
+    pub fn node_at(&self, address: &Address) -> Arc<Node> {
+        Arc::clone(self.nodes.lock().entry(address.clone()).or_insert_with(|| Node::new(address.clone(), &self.access)))
     }
-}
 
-pub struct Script {
-    source: String,
-    hash: String,
-}
-
-impl Script {
-    pub fn new(source: &str) -> Self {
-        Self { source: source.to_owned(), hash: redis::Script::new(source).get_hash().to_owned() }
+    /// Forgets every other node.
+    pub fn keep_nodes(&self, addresses: &[Address]) {
+        self.nodes.lock().retain(|address, _| addresses.contains(address));
     }
-}
 
-impl Connection {
-    /// One step of a scan: the next cursor, and the keys found with their values.
-    pub async fn scan(&mut self, cursor: u64, pattern: &str) -> RedisResult<(u64, Vec<(String, Vec<u8>)>)> {
-        let mut scan = redis::cmd("SCAN");
-        scan.arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(1000);
-        let (next, keys): (u64, Vec<String>) = scan.query_async(&mut self.inner).await?;
-        if keys.is_empty() {
-            return Ok((next, Vec::new()));
+    pub fn route(&self, lane: usize, address: &Address) {
+        let node = self.node_at(address);
+        self.routes.send_modify(|routes| routes[lane] = Some(node));
+    }
+
+    pub fn set_problem(&self, problem: Option<StoreError>) {
+        *self.problem.lock() = problem;
+    }
+
+    pub fn node(&self, lane: usize) -> Option<Arc<Node>> {
+        self.routes.borrow()[lane].clone()
+    }
+
+    /// The nodes that hold counts, each once.
+    pub fn primaries(&self) -> Result<Vec<Arc<Node>>, StoreError> {
+        let routes: Option<Vec<_>> = self.routes.borrow().iter().cloned().collect();
+        let nodes = routes.ok_or_else(|| self.unrouted())?.into_iter().map(|node| (node.address.clone(), node));
+        Ok(nodes.collect::<HashMap<_, _>>().into_values().collect())
+    }
+
+    /// Whether windows are counted by this node's clock. The nodes of a cluster may disagree.
+    pub fn keeps_time(&self, node: &Arc<Node>) -> bool {
+        self.routes.borrow()[FLEET_LANE].as_ref().is_some_and(|keeper| Arc::ptr_eq(keeper, node))
+    }
+
+    fn unrouted(&self) -> StoreError {
+        self.problem.lock().clone().unwrap_or(StoreError::NoPrimary)
+    }
+
+    pub async fn connection(&self, lane: usize) -> Result<(Arc<Node>, Connection), StoreError> {
+        let mut node = self.node(lane);
+        if node.is_none() {
+            self.doubt.notify_one();
+            let _ = timeout(ROUTE_WAIT, self.routes.subscribe().wait_for(|routes| routes[lane].is_some())).await;
+            node = self.node(lane);
         }
-        let values: Vec<Option<Vec<u8>>> = redis::cmd("MGET").arg(&keys).query_async(&mut self.inner).await?;
-        Ok((next, keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect()))
+        let node = node.ok_or_else(|| self.unrouted())?;
+        let connection = node.connection().await.map_err(|error| {
+            self.doubt.notify_one();
+            error.at(&node.address)
+        })?;
+        Ok((node, connection))
     }
 
-    /// Runs a script. `arguments` adds the number of keys, the keys and the rest.
-    pub async fn run<T: FromRedisValue>(&mut self, script: &Script, arguments: impl Fn(&mut Cmd)) -> RedisResult<T> {
-        let command = |verb, script: &str| {
-            let mut command = redis::cmd(verb);
-            arguments(command.arg(script));
-            command
-        };
-        match command("EVALSHA", &script.hash).query_async(&mut self.inner).await {
-            Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {
-                command("EVAL", &script.source).query_async(&mut self.inner).await
+    /// Acts on a lane's error. The result is `Ok` if the lane is only moving, so that trying again
+    /// in a moment may work.
+    pub fn review(
+        &self,
+        lane: usize,
+        node: &Node,
+        connection: &Connection,
+        error: StoreError,
+    ) -> Result<(), StoreError> {
+        use ServerErrorKind::{Ask, ClusterDown, CrossSlot, Moved, TryAgain};
+        let StoreError::Redis(reply) = &error else { return self.give_up_on(node, connection, error) };
+        match reply.kind() {
+            ErrorKind::Server(Moved | CrossSlot) if !self.is_cluster => Err(StoreError::IsACluster),
+            ErrorKind::Server(Moved) => {
+                let named = reply.detail().and_then(|detail| detail.split_once(' ')?.1.rsplit_once(':'));
+                if let Some((host, Ok(port))) = named.map(|(host, port)| (host, port.parse())) {
+                    self.route(lane, &node.address.neighbour(host, port));
+                }
+                self.doubt.notify_one();
+                Ok(())
             }
-            result => result,
+            // The slot is half moved. Its next owner would refuse any batch with a new key in it, so
+            // following ASK gains nothing over waiting for MOVED.
+            ErrorKind::Server(Ask | TryAgain) => Ok(()),
+            ErrorKind::Server(ClusterDown) => {
+                self.doubt.notify_one();
+                Err(error.at(&node.address))
+            }
+            // On a new connection, keys deleted to make room would look lost, and be restored.
+            _ if reply.code() == Some("OOM") => Err(error.at(&node.address)),
+            _ => self.give_up_on(node, connection, error),
         }
+    }
+
+    /// Only a new connection finds a primary that has moved behind a name or a proxy.
+    fn give_up_on(&self, node: &Node, connection: &Connection, error: StoreError) -> Result<(), StoreError> {
+        node.discard(connection);
+        self.doubt.notify_one();
+        Err(error.at(&node.address))
     }
 }
