@@ -18,6 +18,7 @@ pub struct RedisBuilder {
     program: String,
     config: String,
     args: Vec<String>,
+    env: Vec<(String, String)>,
     cores: Option<String>,
 }
 
@@ -40,6 +41,11 @@ impl RedisBuilder {
         self
     }
 
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.env.push((name.into(), value.to_string()));
+        self
+    }
+
     pub fn cores(mut self, cores: &str) -> Self {
         self.cores = Some(cores.into());
         self
@@ -58,7 +64,7 @@ impl RedisBuilder {
 
     fn spawn(&self, address: SocketAddr, folder: &Path) -> Process {
         let mut command = Process::command(program(&self.program), self.cores.as_deref());
-        command.current_dir(folder).arg(config_file(folder));
+        command.envs(self.env.iter().cloned()).current_dir(folder).arg(config_file(folder));
         command.args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""]).args(&self.args);
         let mut process = Process::spawn(format!("{} at {address}", self.program), command);
         process.wait_until_listening(address);
@@ -82,8 +88,10 @@ pub struct Redis {
 is_a_process!(Redis);
 
 impl Redis {
+    /// Runs `redis-server`, or the program that `REDIS_BIN` names.
     pub fn builder() -> RedisBuilder {
-        RedisBuilder { program: "redis-server".into(), config: String::new(), args: Vec::new(), cores: None }
+        let program = std::env::var("REDIS_BIN").unwrap_or_else(|_| "redis-server".into());
+        RedisBuilder { program, config: String::new(), args: Vec::new(), env: Vec::new(), cores: None }
     }
 
     pub fn start() -> Self {
@@ -111,6 +119,17 @@ impl Redis {
     #[track_caller]
     pub fn query<T: FromRedisValue>(&self, words: &[&str]) -> T {
         redis::cmd(words[0]).arg(&words[1..]).query(&mut self.connection()).unwrap()
+    }
+
+    /// Runs one command whose words hold no space, and ignores its result.
+    #[track_caller]
+    pub fn run(&self, command: &str) {
+        self.query::<redis::Value>(&command.split(' ').collect::<Vec<_>>());
+    }
+
+    /// Whether the reply to a command such as `INFO` has this text in it.
+    pub fn says(&self, command: &str, text: &str) -> bool {
+        self.query::<String>(&command.split(' ').collect::<Vec<_>>()).contains(text)
     }
 
     /// One number from `INFO`, such as `total_commands_processed`.
