@@ -1,11 +1,15 @@
 //! Our message types against an independent build of Envoy's own, compared through encoded bytes.
 
+#[path = "wire/streams.rs"]
+mod streams;
+
 use envoy_types::pb::envoy::config::core::v3::HeaderValue;
 use envoy_types::pb::envoy::extensions::common::ratelimit::v3::{RateLimitDescriptor, rate_limit_descriptor};
 use envoy_types::pb::envoy::service::ratelimit::v3::{self as theirs, rate_limit_response as their_response};
-use envoy_types::pb::envoy::r#type::v3::RateLimitUnit;
+use envoy_types::pb::envoy::r#type::v3::{RateLimitUnit, rate_limit_strategy};
 use envoy_types::pb::google::protobuf;
 use prost::Message;
+use ration_proto::envoy::{rlqs, xds};
 use ration_proto::rls::{self as ours, rate_limit_response as our_response};
 use ration_proto::{Entry, well_known};
 
@@ -96,4 +100,6 @@ fn enums_are_numbered_alike() {
     assert_alike!(our_response::Code, their_response::Code);
     assert_alike!(our_response::rate_limit::Unit, their_response::rate_limit::Unit);
     assert_alike!(ours::RateLimitUnit, RateLimitUnit);
+    assert_alike!(rlqs::rate_limit_strategy::BlanketRule, rate_limit_strategy::BlanketRule);
+    assert_alike!(xds::RateLimitUnit, envoy_types::pb::ratelimit::config::ratelimit::v3::RateLimitUnit);
 }

@@ -1,7 +1,9 @@
-//! Keeps the rules in step with their files.
+//! Keeps the rules in step with their files, or with a control plane through [`xds`].
 //!
 //! The files are read and compared rather than watched, so a ConfigMap's swap of symlinks, an editor's
 //! rename and a network file system all look alike.
+
+pub mod xds;
 
 use std::hash::Hasher;
 use std::sync::Arc;

@@ -1,10 +1,11 @@
 //! Loads the first rules, and keeps them current.
 
-use tracing::warn;
+use tracing::{info, warn};
 
-use crate::reload::{Installer, Reloader};
+use crate::reload::{Installer, Reloader, xds};
 use crate::rules::{self, ConfigError, Rules};
 use crate::settings::Settings;
+use crate::telemetry::LIFECYCLE;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RulesError {
@@ -12,16 +13,28 @@ pub enum RulesError {
     Config(#[from] ConfigError),
     #[error("cannot watch the rules: {0}")]
     Watch(#[from] std::io::Error),
+    #[error("cannot use the xDS server: {0}")]
+    Xds(#[from] xds::ServerError),
 }
 
 pub(super) async fn start(settings: &Settings, installer: Installer) -> Result<(), RulesError> {
-    let source = settings.config.source();
-    let is_absent = !source.path.exists();
     let options = rules::Options {
         merge_domains: settings.config.merge_domain_config,
         overshoot: settings.counting.max_overshoot,
         on_store_failure: settings.counting.on_store_failure,
     };
+    let Some(xds) = settings.config.xds()? else { return follow_files(settings, options, installer) };
+    let first_attempt = xds::Client::new(xds, options, installer)?.start();
+    if !settings.config.force_start_without_initial_config {
+        info!(target: LIFECYCLE, "waiting for rules from the xDS server");
+        first_attempt.await;
+    }
+    Ok(())
+}
+
+fn follow_files(settings: &Settings, options: rules::Options, installer: Installer) -> Result<(), RulesError> {
+    let source = settings.config.source();
+    let is_absent = !source.path.exists();
     let mut reloader = Reloader::new(source, options, installer.clone());
     if is_absent && !settings.config.is_given() {
         warn!("no rules are configured, so nothing is limited; give them with --config PATH");

@@ -1,6 +1,9 @@
+mod xds;
+
 use std::path::PathBuf;
 
 use super::parse::Switch;
+use crate::reload::xds::{Options, ServerError};
 use crate::rules::Source;
 
 const DEFAULT_ROOT: &str = "/srv/runtime_data/current";
@@ -11,6 +14,10 @@ pub struct Config {
     /// A YAML file of rules, or a folder of them. Takes the place of the three runtime paths
     #[arg(long, short, env = "RATION_CONFIG", value_name = "PATH")]
     pub config: Option<PathBuf>,
+
+    /// Where rules come from: FILE, or GRPC_XDS_SOTW for a control plane
+    #[arg(long, env, value_enum, ignore_case = true, default_value = "FILE", value_name = "TYPE")]
+    pub config_type: ConfigType,
 
     /// The first part of the rules' folder
     #[arg(long, env, default_value = DEFAULT_ROOT, value_name = "PATH")]
@@ -39,9 +46,37 @@ pub struct Config {
     /// Report unhealthy while no domain is loaded
     #[arg(long, env, switch(false))]
     pub healthy_with_at_least_one_config_loaded: bool,
+
+    /// Only redis. It is read so that another value stops start-up
+    #[arg(long, env, value_parser = backend, hide = true, value_name = "TYPE")]
+    backend_type: Option<()>,
+
+    #[command(flatten)]
+    xds: xds::Xds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ConfigType {
+    File,
+    GrpcXdsSotw,
+}
+
+fn backend(text: &str) -> Result<(), &'static str> {
+    match text.to_ascii_lowercase().as_str() {
+        "" | "redis" => Ok(()),
+        "memcache" | "memcached" => Err("Ration cannot count in Memcached, which has no scripts to keep replicas \
+             exact; remove BACKEND_TYPE and set REDIS_URL"),
+        _ => Err("the only BACKEND_TYPE is redis"),
+    }
 }
 
 impl Config {
+    /// None if the rules come from files.
+    pub fn xds(&self) -> Result<Option<Options>, ServerError> {
+        (self.config_type == ConfigType::GrpcXdsSotw).then(|| self.xds.options()).transpose()
+    }
+
     pub fn source(&self) -> Source {
         let parts = [&self.runtime_subdirectory, &self.runtime_appdirectory];
         let runtime = || {
