@@ -27,6 +27,7 @@ pub use response::{Facts, Response};
 pub use rule::{Penalty, Rule, RuleLimit, Scaled, Selector};
 pub use source::{Files, Source};
 pub use stat_path::sanitize_stat_path;
+pub use yaml::read_yaml;
 
 use self::config::Document;
 use self::diagnostic::Warnings;

@@ -47,3 +47,12 @@ fn read_file(bytes: &[u8], budget: &mut Budget, notes: &RefCell<Notes>) -> Resul
     }
     roots.iter().map(|node| At::deserialize(Reader { node, key: "", notes })).collect()
 }
+
+/// The first document of a YAML file that does not hold rules.
+pub fn read_yaml(bytes: &[u8]) -> Result<serde_json::Value, String> {
+    let (notes, (text, ..)) = (RefCell::default(), encoding_rs::UTF_8.decode(bytes));
+    let locate = |problem: Problem| format!("line {}: {problem}", problem.line);
+    let roots = tree::parse(&text, &mut Budget::default(), &mut notes.borrow_mut()).map_err(locate)?;
+    let first = |node| serde_json::Value::deserialize(Reader { node, key: "", notes: &notes });
+    roots.first().map_or(Ok(serde_json::Value::Null), first).map_err(locate)
+}
