@@ -6,6 +6,7 @@ pub mod grpc;
 pub mod health;
 pub mod http;
 pub mod listener;
+pub mod quota;
 pub mod v1;
 
 use std::sync::Arc;

@@ -4,6 +4,7 @@
 mod answer;
 mod claim;
 mod counters;
+mod delegate;
 pub mod overrides;
 mod penalty;
 mod plan;

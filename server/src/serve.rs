@@ -68,6 +68,7 @@ async fn serve(settings: &Settings) -> Result<(), ServeError> {
     let decider = Arc::new(Decider::new(limiter, Clock::from_wall_clock(), settings.counting.decider()));
     let shutdown = Shutdown::default();
     let telemetry = Telemetry::start(settings, &decider, &shutdown).await?;
+    crate::settings::log_ignored_variables();
     let installer = Installer { decider: Arc::clone(&decider), telemetry: Arc::clone(&telemetry) };
     tokio::select! {
         started = rules::start(settings, installer) => started?,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ration_proto::envoy::rlqs::rate_limit_quota_service_server;
 use ration_proto::rls::rate_limit_service_server;
 use ration_proto::v1::limiter_server;
 use tonic::service::Routes;
@@ -15,8 +16,12 @@ use crate::api::Api;
 use crate::decision::RequestError;
 
 /// The services that reflection lists.
-const SERVICES: &[&str] =
-    &[rate_limit_service_server::SERVICE_NAME, limiter_server::SERVICE_NAME, health_server::SERVICE_NAME];
+const SERVICES: &[&str] = &[
+    rate_limit_service_server::SERVICE_NAME,
+    limiter_server::SERVICE_NAME,
+    rate_limit_quota_service_server::SERVICE_NAME,
+    health_server::SERVICE_NAME,
+];
 
 pub(super) fn fast(path: &str) -> Option<fn(Incoming<'_>) -> Option<Call<'_>>> {
     Some(match path {
@@ -45,6 +50,7 @@ pub(super) fn tonic_routes(api: &Arc<Api>) -> Result<Routes, tonic_reflection::s
         SERVICES.iter().fold(builder, |builder, &name| builder.with_service_name(name))
     };
     Ok(Routes::new(HealthServer::new(HealthService::from_health_reporter(api.health.reporter.clone())))
+        .add_service(crate::api::quota::service(&api.decider))
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .prepare())
