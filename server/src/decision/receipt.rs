@@ -14,7 +14,7 @@ pub struct Line {
     descriptor: u32,
     #[prost(fixed64, tag = "2")]
     counter: u64,
-    /// False for a limit that had no room but did not deny: shadow, soft, or in a quota group.
+    /// False for a limit that had no room but did not deny: in shadow, or in a quota group.
     #[prost(bool, tag = "3")]
     charged: bool,
     /// For a bucket: its count with the charge, and when that would have drained.

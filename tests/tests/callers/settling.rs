@@ -39,6 +39,9 @@ fn a_limit_that_did_not_charge_is_left_alone() {
         settle(ration, &reserve(ration, estimating(5, &all)), 1);
         settle(ration, &reserve(ration, estimating(5, &all)), 6);
         assert_eq!(all.map(|entries| left(ration, entries)), [2, 2, 85, 85]);
+        // A soft limit is charged even when passed, so it too holds 15.
+        let CheckRequest { domain, descriptors, cost } = costing(7, &["soft=a"]);
+        call!(ration, refund, RefundRequest { domain, descriptors, cost, all: false }).unwrap();
         let passes_soft = |cost| call!(ration, peek, costing(cost, &["soft=a"])).unwrap().soft_limits_passed.len();
         assert_eq!([passes_soft(2), passes_soft(3)], [0, 1]);
     });
