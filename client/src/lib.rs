@@ -1,5 +1,6 @@
-//! The client of the Ration rate-limit service.
-
+// The README's example needs axum.
+#![cfg_attr(feature = "axum", doc = include_str!("../README.md"))]
+#![cfg_attr(not(feature = "axum"), doc = "The client of the Ration rate-limit service. Start at [`Client`].")]
 #![warn(missing_docs)]
 
 mod builder;
@@ -8,6 +9,8 @@ mod decision;
 mod envoy;
 mod error;
 mod hit;
+#[cfg(feature = "layer")]
+mod layer;
 mod pacing;
 mod reservation;
 #[cfg(feature = "tls")]
@@ -23,3 +26,8 @@ pub use hit::{Descriptor, Hit};
 pub use reservation::{Reservation, Settlement};
 #[cfg(feature = "tls")]
 pub use tls::Tls;
+#[cfg(feature = "layer")]
+pub use {
+    ipnet::IpNet,
+    layer::{Key, RateLimit, RateLimitLayer},
+};

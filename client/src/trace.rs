@@ -53,3 +53,31 @@ mod span {
         }
     }
 }
+
+#[cfg(all(test, feature = "opentelemetry"))]
+mod tests {
+    use opentelemetry::trace::{TraceContextExt, TracerProvider};
+    use opentelemetry_sdk::propagation::TraceContextPropagator;
+    use opentelemetry_sdk::trace::SdkTracerProvider;
+    use tracing_opentelemetry::OpenTelemetrySpanExt;
+    use tracing_subscriber::layer::SubscriberExt;
+
+    use super::*;
+
+    #[test]
+    fn the_current_tracing_span_takes_the_place_of_forwarded_headers() {
+        opentelemetry::global::set_text_map_propagator(TraceContextPropagator::new());
+        let layer = tracing_opentelemetry::layer().with_tracer(SdkTracerProvider::builder().build().tracer("test"));
+        let _subscriber = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer));
+        let written = || {
+            let mut headers = HeaderMap::new();
+            write(&[(W3C[0].clone(), HeaderValue::from_static("forwarded"))], &mut headers);
+            headers.values().map(|value| value.to_str().unwrap().to_owned()).collect::<Vec<_>>()
+        };
+        assert_eq!(written(), ["forwarded"]);
+
+        let span = tracing::info_span!("request");
+        let ids = span.context().span().span_context().clone();
+        assert_eq!(span.in_scope(written), [format!("00-{}-{}-01", ids.trace_id(), ids.span_id())]);
+    }
+}
