@@ -1,71 +1,140 @@
-//! What the server says about itself.
+//! What the server says about itself: metrics, traces and logs.
+//!
+//! A call only adds to atomics, in [`counts`]. Other threads turn those into `readings`, which each sink
+//! renders in its own way.
 
+mod calls;
 pub mod counts;
+mod denials;
 mod hits;
+mod instruments;
 pub mod logs;
+mod mapping;
+pub mod otlp;
+mod push;
+mod readings;
+pub mod rename;
+mod scrape;
 mod series;
-pub mod timer;
+pub mod statsd;
+mod timer;
 mod totals;
+mod traces;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use tracing::warn;
+
+pub use calls::ObservedCall;
 pub use totals::{RuleTotals, StoreTotals};
 
 use crate::api::listener::Shutdown;
 use crate::decision::{Decider, Decision, Request, RequestError};
 use crate::rules::Rules;
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
+use counts::Counts;
+use denials::DenialLog;
+use otlp::metrics::OtlpMetrics;
+use readings::{Reading, safe_name};
+use scrape::Page;
+use traces::Traces;
 
 /// The log target of the few events that an operator wants to see even at the level `warn`.
 pub const LIFECYCLE: &str = "ration";
 
-#[derive(Debug, thiserror::Error)]
-pub enum TelemetryError {}
+/// How long an exit waits for receivers.
+const FLUSH_TIME: Duration = Duration::from_secs(3);
+/// The most of one piece of a caller's text that goes in a span or a log line.
+const MAX_TEXT_BYTES: usize = 256;
+/// To a second.
+const MILLISECONDS: f64 = 1000.0;
 
-pub struct Telemetry {
-    pub counts: counts::Counts,
-    decider: Arc<Decider>,
+#[derive(Debug, thiserror::Error)]
+pub enum TelemetryError {
+    #[error("cannot send to StatsD: {0}")]
+    Statsd(String),
+    #[error("cannot send to the OTLP collector: {0}")]
+    Otlp(push::Failure),
+    #[error("cannot start telemetry: {0}")]
+    System(#[from] std::io::Error),
 }
 
-/// A gRPC call on the fast path, from its headers to its answer.
-pub struct ObservedCall;
-
-impl ObservedCall {
-    pub async fn run<T>(
-        self,
-        answer: impl Future<Output = Result<T, tonic::Status>> + Unpin,
-    ) -> Result<T, tonic::Status> {
-        answer.await
-    }
+pub struct Telemetry {
+    counts: Counts,
+    decider: Arc<Decider>,
+    traces: Option<Traces>,
+    denials: Option<DenialLog>,
+    /// None if metrics are off.
+    page: Option<Page>,
+    tags: Vec<(String, String)>,
+    /// How many of the unit that Prometheus gets the gRPC response time in make a second.
+    response_time_unit: f64,
+    pushers: Shutdown,
 }
 
 impl Telemetry {
     pub async fn start(
         settings: &Settings,
         decider: &Arc<Decider>,
-        _shutdown: &Shutdown,
+        shutdown: &Shutdown,
     ) -> Result<Arc<Self>, TelemetryError> {
-        logs::init(settings.logging.log_level, settings.logging.log_format);
-        Ok(Arc::new(Self { counts: counts::Counts::new(2000, 0.8), decider: Arc::clone(decider) }))
+        let (settings::Telemetry { metrics, statsd, tracing }, logging) = (&settings.telemetry, &settings.logging);
+        let resource = otlp::resource(tracing);
+        let is_traced = !otlp::is_disabled() && tracing.tracing_enabled.unwrap_or_else(|| otlp::is_asked_for("TRACES"));
+        let traces =
+            is_traced.then(|| Traces::new(tracing, resource.clone())).transpose().map_err(TelemetryError::Otlp)?;
+        logs::init(logging.log_level, logging.log_format, traces.as_ref().map(Traces::layer))?;
+        otlp::warn_of_other_exporters();
+        let telemetry = Arc::new(Self {
+            counts: Counts::new(metrics.metrics_max_series, metrics.near_limit_ratio as f32),
+            decider: Arc::clone(decider),
+            traces,
+            denials: logging.log_denials.then(|| DenialLog::new(logging)),
+            page: (!metrics.disable_stats).then(|| Page::new(metrics)),
+            tags: metrics.extra_tags.clone().unwrap_or_default(),
+            response_time_unit: if metrics.prometheus_response_time_as_milliseconds { MILLISECONDS } else { 1.0 },
+            pushers: Shutdown::default(),
+        });
+        if telemetry.denials.is_some() {
+            tokio::spawn(Arc::clone(&telemetry).pace_denials());
+        }
+        if metrics.disable_stats {
+            return Ok(telemetry);
+        }
+        if metrics.use_prometheus {
+            telemetry.listen(metrics, shutdown).await;
+        }
+        if let Some(sink) = statsd.sink().map_err(TelemetryError::Statsd)? {
+            telemetry.push(sink, statsd.stats_flush_interval)?;
+        }
+        if !otlp::is_disabled() && otlp::is_asked_for("METRICS") {
+            let (sink, every) = OtlpMetrics::new(resource).map_err(TelemetryError::Otlp)?;
+            telemetry.push(sink, every)?;
+        }
+        Ok(telemetry)
     }
 
-    pub fn start_call(&self, _method: &'static str, _headers: &http::HeaderMap) -> ObservedCall {
-        ObservedCall
+    async fn pace_denials(self: Arc<Self>) {
+        while let Some(denials) = &self.denials {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            denials.turn();
+        }
     }
 
-    /// Counts a gRPC call that tonic answers, such as a health check.
-    pub fn count_other_call(&self, _path: &str) {}
-
-    pub fn observe_http(self: &Arc<Self>, routes: axum::Router) -> axum::Router {
-        routes
-    }
-
+    #[inline]
     pub fn decided(&self, request: &Request, result: &Result<Decision<'_>, RequestError>) {
-        match result {
-            Ok(decision) => self.counts.decided(request, decision),
-            Err(_) => _ = self.counts.refused_requests.fetch_add(1, Relaxed),
+        let Ok(decision) = result else {
+            self.counts.refused_requests.fetch_add(1, Relaxed);
+            return;
+        };
+        self.counts.decided(request, decision);
+        if self.traces.is_some() {
+            Traces::decided(request, decision);
+        }
+        if let Some(denials) = &self.denials {
+            denials.decided(request, decision);
         }
     }
 
@@ -88,5 +157,29 @@ impl Telemetry {
     }
 
     /// Sends what has not been exported yet.
-    pub async fn flush(&self) {}
+    pub async fn flush(&self) {
+        self.denials.iter().for_each(DenialLog::turn);
+        self.pushers.signal.cancel();
+        self.pushers.tasks.close();
+        let traces = futures_util::future::OptionFuture::from(self.traces.as_ref().map(Traces::flush));
+        let (metrics, _) = tokio::join!(tokio::time::timeout(FLUSH_TIME, self.pushers.tasks.wait()), traces);
+        if metrics.is_err() {
+            warn!("the last metrics were not taken in time");
+        }
+    }
+
+    /// Adds EXTRA_TAGS as labels, where a metric has none of that name.
+    fn add_tags(&self, readings: &mut [Reading]) {
+        for (key, value) in self.tags.iter().map(|(key, value)| (safe_name(key), value)) {
+            let lacks = |reading: &&mut Reading| key != "le" && reading.labels.iter().all(|(own, _)| *own != key);
+            readings
+                .iter_mut()
+                .filter(lacks)
+                .for_each(|reading| reading.labels.push((key.clone().into(), value.clone())));
+        }
+    }
+}
+
+fn clip(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
 }

@@ -1,5 +1,7 @@
+use clap::builder::NonEmptyStringValueParser;
 use tracing::level_filters::LevelFilter;
 
+use super::Switch;
 use crate::telemetry::logs::Format;
 
 #[derive(Debug, clap::Args)]
@@ -12,6 +14,18 @@ pub struct Logging {
     /// How lines are written to standard error
     #[arg(long, env, value_enum, ignore_case = true, default_value = "text", value_name = "FORMAT")]
     pub log_format: Format,
+
+    /// Log each denial, whatever the level
+    #[arg(long, env, switch(false))]
+    pub log_denials: bool,
+
+    /// The most denials logged in a second. The rest are counted in one line
+    #[arg(long, env, default_value_t = 100, value_name = "COUNT")]
+    pub log_denials_per_second: u64,
+
+    /// Log a denial's values as their HMAC-SHA256 under this key
+    #[arg(long, env, hide_env_values = true, value_parser = NonEmptyStringValueParser::new(), value_name = "SECRET")]
+    pub log_hash_key: Option<String>,
 }
 
 fn level(text: &str) -> Result<LevelFilter, String> {

@@ -27,6 +27,7 @@ pub struct Counts {
     near_ratio: f32,
     pub series: Registry,
     methods: [OnceLock<(&'static str, Timer)>; MAX_METHODS],
+    pub health_checks: AtomicU64,
     pub http: Timer,
     pub config: Mutex<Config>,
     pub config_loads: AtomicU64,
@@ -36,6 +37,7 @@ pub struct Counts {
     pub strays: DomainTotals,
     pub unknown_domains: DashMap<String, AtomicU64>,
     pub refused_requests: AtomicU64,
+    pub globally_shadowed: AtomicU64,
     pub store: Timer,
     pub store_errors: AtomicU64,
     pub store_recent_nanos: AtomicU64,
@@ -89,6 +91,7 @@ impl Counts {
             near_ratio,
             series: Registry::new(max_series),
             methods: Default::default(),
+            health_checks: 0.into(),
             http: Timer::default(),
             config: Mutex::default(),
             config_loads: 0.into(),
@@ -97,6 +100,7 @@ impl Counts {
             strays: DomainTotals::default(),
             unknown_domains: DashMap::new(),
             refused_requests: 0.into(),
+            globally_shadowed: 0.into(),
             store: Timer::default(),
             store_errors: 0.into(),
             store_recent_nanos: 0.into(),
@@ -159,6 +163,9 @@ impl Counts {
         }
         if is_attempt {
             slot.totals.calls.add(decision, Verdict::Over);
+        }
+        if decision.shadowed {
+            self.globally_shadowed.fetch_add(1, Relaxed);
         }
     }
 

@@ -1,0 +1,102 @@
+//! A log record for each denial, up to a rate.
+
+use std::fmt::Write;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use ring::hmac;
+use tracing::warn;
+
+use super::MAX_TEXT_BYTES;
+use super::counts::series_of;
+use crate::decision::{Decision, Request, Verdict};
+use crate::entry::Entry;
+use crate::settings::Logging;
+
+/// Records of this target are written at every log level.
+pub const TARGET: &str = "ration::denial";
+const HASH_BYTES: usize = 16;
+
+pub struct DenialLog {
+    per_second: u64,
+    /// Denials in this second, written or not.
+    seen: AtomicU64,
+    key: Option<hmac::Key>,
+}
+
+impl DenialLog {
+    pub fn new(settings: &Logging) -> Self {
+        let key = settings.log_hash_key.as_ref().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()));
+        Self { per_second: settings.log_denials_per_second, seen: 0.into(), key }
+    }
+
+    /// Starts a new second, and says what the last one left out.
+    pub fn turn(&self) {
+        let dropped = self.seen.swap(0, Relaxed).saturating_sub(self.per_second);
+        if dropped > 0 {
+            warn!(target: TARGET, dropped, "denials were not logged");
+        }
+    }
+
+    pub fn decided(&self, request: &Request, decision: &Decision<'_>) {
+        let in_shadow = |verdict| verdict == Verdict::OverInShadow || (decision.shadowed && verdict == Verdict::Over);
+        let index = decision.denier().or_else(|| decision.statuses.iter().position(|status| in_shadow(status.verdict)));
+        let Some(index) = index.filter(|&index| request.descriptors[index].intent.is_attempt()) else { return };
+        if self.seen.fetch_add(1, Relaxed) >= self.per_second {
+            return;
+        }
+        let (descriptor, status) = (&request.descriptors[index], &decision.statuses[index]);
+        let binding = status.binding.as_ref();
+        let reason = match binding {
+            Some(binding) if binding.locked_out => "lockout",
+            Some(binding) if binding.degraded => "outage",
+            None if status.rule.is_none() => "unmatched",
+            _ => "limit",
+        };
+        let series = decision.domain.zip(status.rule).and_then(|(domain, rule)| series_of(domain, rule));
+        warn!(
+            target: TARGET,
+            domain = request.domain,
+            descriptor = self.spell(&descriptor.entries),
+            reason,
+            shadow = decision.allowed,
+            rule = series.map(|series| &*series.path),
+            name = binding.map(|binding| binding.label.name).filter(|name| !name.is_empty()),
+            limit = binding.map(|binding| binding.max),
+            used = binding.map(|binding| binding.used),
+            cost = descriptor.cost,
+            retry_after_seconds = binding.and_then(|binding| binding.retry_at).map(|at| decision.seconds_until(at)),
+            "denied",
+        );
+    }
+
+    /// `key=value,key=value`.
+    fn spell(&self, entries: &[Entry]) -> String {
+        let mut text = String::new();
+        for entry in entries {
+            text.push_str(if text.is_empty() { "" } else { "," });
+            escape(&mut text, &entry.key);
+            text.push('=');
+            match &self.key {
+                Some(key) => {
+                    let hash = hmac::sign(key, &entry.value);
+                    hash.as_ref()[..HASH_BYTES].iter().for_each(|byte| _ = write!(text, "{byte:02x}"));
+                }
+                None => escape(&mut text, &entry.value),
+            }
+        }
+        text
+    }
+}
+
+/// Percent-encodes the separators and all but printable ASCII, so that a value cannot pass for more entries.
+fn escape(text: &mut String, bytes: &[u8]) {
+    for &byte in bytes.iter().take(MAX_TEXT_BYTES) {
+        match byte {
+            b' '..=b'~' if !b"%,=".contains(&byte) => text.push(byte.into()),
+            _ => _ = write!(text, "%{byte:02X}"),
+        }
+    }
+    if bytes.len() > MAX_TEXT_BYTES {
+        text.push('…');
+    }
+}
