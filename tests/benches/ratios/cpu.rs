@@ -14,7 +14,15 @@ pub struct CpuMeter {
 
 impl CpuMeter {
     pub fn start(process: &Process) -> Self {
-        let meter = Self { threads: process.proc_folder().join("task"), at_start: HashMap::new() };
+        Self::of(process.proc_folder().join("task"))
+    }
+
+    pub fn of_this_process() -> Self {
+        Self::of("/proc/self/task".into())
+    }
+
+    fn of(threads: PathBuf) -> Self {
+        let meter = Self { threads, at_start: HashMap::new() };
         Self { at_start: meter.by_thread().collect(), ..meter }
     }
 

@@ -1,6 +1,7 @@
 //! Measures Ration against a bare tonic server and against its own promises. Linux only.
 
 mod bare;
+mod client;
 mod cost;
 mod cpu;
 mod exactness;

@@ -6,7 +6,7 @@ use crate::cost::{Cost, Ratio, Server, Traffic};
 use crate::report::Report;
 use crate::report::Target::{self, AtMost};
 use crate::rig::Rig;
-use crate::{exactness, scale};
+use crate::{client, exactness, scale};
 
 pub const BARE: &str = "bare";
 
@@ -96,4 +96,5 @@ pub const CHECKS: &[Check] = &[
     Check { group: "policies", name: "load-time", about: "a config of 100,000 rules", run: scale::load_time },
     Check { group: "scale", name: "latency", about: "busy keys at 10,000 calls a second, with Redis", run: scale::latency },
     Check { group: "scale", name: "redis-work", about: "one busy key at two rates", run: scale::redis_work },
+    Check { group: "callers", name: "client", about: "the Rust client on busy keys, 32 calls in flight", run: client::measure },
 ];
