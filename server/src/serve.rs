@@ -56,6 +56,7 @@ pub fn run(settings: &Settings) -> Result<(), ServeError> {
     };
     let runtime = builder.enable_all().build()?;
     let served = runtime.block_on(serve(settings));
+    crate::telemetry::logs::flush();
     // Freeing millions of counters one by one would only delay the exit.
     std::mem::forget(runtime);
     served

@@ -12,10 +12,15 @@ use serde_json::{Value, json};
 use super::Api;
 use super::envoy::write_unit;
 
-const INDEX: &str = "/rlconfig: the rules in force\n/stats: this replica's totals\n";
+const INDEX: &str = "/metrics: metrics for Prometheus\n/rlconfig: the rules in force\n/stats: this replica's totals\n";
 
 pub fn routes(api: Arc<Api>) -> Router {
-    Router::new().route("/rlconfig", any(rules)).route("/stats", any(stats)).fallback(async || INDEX).with_state(api)
+    Router::new()
+        .route("/metrics", any(async |State(api): State<Arc<Api>>| Arc::clone(&api.telemetry).scrape().await))
+        .route("/rlconfig", any(rules))
+        .route("/stats", any(stats))
+        .fallback(async || INDEX)
+        .with_state(api)
 }
 
 /// In the form that `egctl` reads.
