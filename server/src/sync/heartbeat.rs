@@ -39,6 +39,8 @@ impl Heartbeat {
                 }
                 result => {
                     debug!(?result, "late or failed heartbeat");
+                    // Its slot may have moved while the lane had nothing else to send.
+                    self.store.link.doubt.notify_one();
                     steady_since = Instant::now();
                 }
             }
@@ -47,7 +49,6 @@ impl Heartbeat {
 
     /// Says that this replica stays, or leaves, and returns how many there are.
     pub async fn beat(&mut self, stays: bool) -> Result<u32, StoreError> {
-        // The lane's courier meets the same errors, and mends the route.
         let (_, mut connection) = self.store.link.connection(FLEET_LANE).await?;
         timeout(super::REPLY_TIMEOUT, self.exchange(&mut connection, stays)).await?
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
-use ration_tests::{Ration, RationBuilder, Redis, RedisBuilder, Verdict, clear_of_window_turn, eventually};
+use ration_tests::{Http, Ration, RationBuilder, Redis, RedisBuilder, Verdict, eventually};
 use tempfile::NamedTempFile;
 
 use crate::rig::shop;
@@ -42,11 +42,20 @@ impl WallClock {
         self.variables().into_iter().fold(shop(), |builder, (name, value)| builder.env(name, value))
     }
 
-    /// Debian's Redis links jemalloc, which cannot start under libfaketime.
+    /// Debian's Redis hangs at start under libfaketime.
     fn redis(&self) -> RedisBuilder {
         let builder = Redis::builder().program("valkey-server");
         self.variables().into_iter().fold(builder, |builder, (name, value)| builder.env(name, value))
     }
+}
+
+/// The hour by a replica's wall clock, from the `Date` of a reply, which shows that the shift works.
+fn hour(ration: &Ration) -> String {
+    Http::get(ration.http, "/healthcheck").send().header("date").unwrap()[..19].to_owned()
+}
+
+fn seconds(redis: &Redis) -> i64 {
+    redis.query::<(i64, i64)>(&["TIME"]).0
 }
 
 /// A limit of 30 a second denies, and then admits again.
@@ -65,6 +74,7 @@ fn skewed_and_stepping_replicas_share_one_limit() {
     let clocks = [-5 * HOUR, 0, 5 * HOUR].map(WallClock::ahead_by);
     let fleet = clocks.each_ref().map(|clock| clock.replica().redis(&redis).start());
     let admitted = || fleet.iter().map(|ration| ration.admitted("shop", "quota=al", 20)).sum::<u64>();
+    assert_ne!(hour(&fleet[0]), hour(&fleet[2]));
     assert_eq!(admitted(), 60);
     clocks.iter().zip([48 * HOUR, -48 * HOUR, 0]).for_each(|(clock, step)| clock.set(step));
     assert_eq!([admitted(), admitted()], [30, 0]);
@@ -78,7 +88,9 @@ fn without_redis_a_step_neither_resets_nor_freezes_a_limit() {
     let ration = clock.replica().start();
     assert_eq!(ration.admitted("shop", "quota=al", 100), 90);
     for step in [5 * HOUR, -5 * HOUR] {
+        let before = hour(&ration);
         clock.set(step);
+        eventually("the wall clock has stepped", || hour(&ration) != before);
         assert_windows_turn(&ration, "burst=al");
         assert_eq!(ration.admitted("shop", "quota=al", 1), 0);
     }
@@ -92,7 +104,9 @@ fn a_step_back_of_rediss_clock_neither_resets_nor_freezes_a_limit() {
     let fleet = shop().redis(&redis).start_fleet(2);
     assert_eq!(fleet[0].admitted("shop", "quota=al", 50), 50);
     fleet[0].admitted("shop", "burst=al", 40);
+    let before = seconds(&redis);
     clock.set(-5 * HOUR);
+    assert!(seconds(&redis) < before);
     sleep(Duration::from_secs(1));
     assert_windows_turn(&fleet[0], "burst=al");
     assert_eq!(fleet[1].admitted("shop", "quota=al", 50), 40);
@@ -104,7 +118,7 @@ fn cluster_nodes_need_not_agree_on_the_time() {
     let clocks = [0, 5 * HOUR, -5 * HOUR].map(WallClock::ahead_by);
     let cluster = Cluster::of(clocks.iter().map(WallClock::redis).collect(), 60_000);
     let fleet = cluster.serve(shop()).start_fleet(2);
-    clear_of_window_turn(Duration::from_secs(3600), Duration::from_secs(30));
+    assert!(seconds(&cluster.nodes[1]) - seconds(&cluster.nodes[2]) > 9 * HOUR);
     for (ration, left) in fleet.iter().cycle().zip([89, 88, 87]) {
         (0..30).for_each(|key| assert_eq!(ration.hit("shop", &format!("quota={key}")).remaining(), [left]));
     }

@@ -3,10 +3,13 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use ration_tests::{Redis, Signal, Verdict, eventually};
+use ration_tests::{Redis, Signal, Verdict, eventually, within};
 
 use crate::rig::{Rig, impatient_shop, is_up, shop, sum, wait_until_down, wait_until_up};
 use crate::topologies::{Cluster, primary};
+
+/// Where the fleet's own keys are.
+const FLEET_SLOT: &str = "136";
 
 #[test]
 fn keys_spread_over_every_node_and_survive_a_resharding() {
@@ -15,14 +18,12 @@ fn keys_spread_over_every_node_and_survive_a_resharding() {
     assert_eq!([0, 1, 2].map(|node| cluster.used_slots(node).len()), [20; 3]);
     assert!(cluster.nodes.iter().all(|node| node.stored_totals().len() >= 10));
 
-    // The first slot has the fleet's own keys. It stays half moved until its breakers open.
-    let mut slots: Vec<_> = cluster.used_slots(0).into_iter().collect();
-    slots.sort_by_key(|slot| slot.parse::<u16>().unwrap());
-    cluster.move_slot(&slots[0], 0, 1, || {
+    // One slot stays half moved until its breakers open.
+    cluster.move_slot(FLEET_SLOT, 0, 1, || {
         wait_until_down(&rig.fleet);
         rig.carry_on();
     });
-    slots[1..].iter().for_each(|slot| cluster.move_slot(slot, 0, 2, || sleep(Duration::from_millis(30))));
+    cluster.used_slots(0).iter().for_each(|slot| cluster.move_slot(slot, 0, 2, || sleep(Duration::from_millis(30))));
     assert!(cluster.nodes[0].stored_totals().is_empty());
     assert!(rig.fleet.iter().all(|ration| !ration.log().contains("lost data")));
     rig.audit("Cluster, resharding", &cluster.nodes).assert_exact();
@@ -67,6 +68,17 @@ fn a_flush_is_a_reset_and_an_idle_replica_is_quiet() {
     println!("Cluster, idle: {rate:.0} requests a second from one replica to three nodes");
     assert!(rate < 40.0);
     assert_eq!(ration.hit("shop", "quota=al").remaining(), [89]);
+}
+
+#[test]
+fn an_idle_fleet_keeps_its_heartbeat_when_the_slot_moves() {
+    let cluster = Cluster::start();
+    let _fleet = cluster.serve(shop()).start_fleet(2);
+    cluster.move_slot(FLEET_SLOT, 0, 1, || ());
+    let key: Vec<String> = cluster.nodes[1].query(&["KEYS", "*#replicas"]);
+    cluster.nodes[1].run(&format!("DEL {}", key[0]));
+    // Before the slot map's next routine reading.
+    within(Duration::from_secs(6), "both replicas beat", || cluster.nodes[1].query::<u64>(&["ZCARD", &key[0]]) == 2);
 }
 
 #[test]
