@@ -2,27 +2,34 @@
 //! cost more than deciding does; every other method goes to tonic.
 
 mod connection;
+mod driver;
 mod fallback;
 pub mod framing;
+mod metered;
 mod methods;
+mod outgoing;
+mod transport;
 mod unary;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use tonic::service::Routes;
 
 use super::Api;
+use super::listener::memory::Account;
 use super::listener::{Accept, Listener, Shutdown};
 use crate::tls;
+use outgoing::Outgoing;
 use unary::Incoming;
 
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// How long a handshake, or the rest of a message that has begun, may take.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(10);
+/// Roughly what h2 and a call keep for an open stream.
+const STREAM_COST: usize = 2 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -30,6 +37,10 @@ pub struct Options {
     pub max_age: Duration,
     /// How long it then has to finish its calls.
     pub max_age_grace: Duration,
+    /// It is also asked once it has been without a call for this long.
+    pub max_idle: Duration,
+    /// How often a connection without calls is pinged, and how long it has to answer.
+    pub ping_interval: Duration,
 }
 
 struct Server {
@@ -49,27 +60,24 @@ pub fn serve(
 ) -> Result<(), tonic_reflection::server::Error> {
     let routes = methods::tonic_routes(&api)?;
     let server = Arc::new(Server { api, routes, options, tls, shutdown: shutdown.clone() });
-    listener.spawn(shutdown, move |stream| connection::serve(Arc::clone(&server), stream));
+    listener.spawn_seated(shutdown, move |stream, seat| connection::serve(Arc::clone(&server), stream, seat));
     Ok(())
 }
 
 type Call<'s> = std::pin::Pin<Box<dyn Future<Output = ()> + Send + 's>>;
 
 impl Server {
-    /// The work of one call, unless it has been refused or handed to tonic.
-    fn dispatch(&self, request: http::Request<RecvStream>, respond: SendResponse<Bytes>) -> Option<Call<'_>> {
-        let incoming = Incoming { api: &self.api, request, respond };
-        let Some(method) = methods::fast(incoming.request.uri().path()) else {
-            let Incoming { request, respond, .. } = incoming;
+    /// The work of one call, unless it has been refused.
+    fn dispatch<'s>(
+        &'s self,
+        request: http::Request<RecvStream>,
+        respond: SendResponse<Outgoing<'s>>,
+        account: &'s Account,
+    ) -> Option<Call<'s>> {
+        let Some(method) = methods::fast(request.uri().path()) else {
             self.api.telemetry.count_other_call(request.uri().path());
-            self.shutdown.tasks.spawn(fallback::call(
-                self.routes.clone(),
-                request,
-                respond,
-                self.shutdown.signal.clone(),
-            ));
-            return None;
+            return Some(Box::pin(fallback::call(self, request, respond, account)));
         };
-        method(incoming)
+        method(Incoming { api: &self.api, request, respond, account })
     }
 }

@@ -1,28 +1,31 @@
 //! The HTTP port: `/json` and `/healthcheck`.
 
+mod json;
+
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use axum::{Json, Router};
-use bytes::Bytes;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use ration_proto::rls::rate_limit_response::Code;
-use serde::de::DeserializeOwned;
+use tower::ServiceExt;
 
 use super::Api;
-use super::grpc::{MAX_MESSAGE_BYTES, READ_TIMEOUT};
+use super::grpc::MAX_MESSAGE_BYTES;
 use super::listener::{Listener, Shutdown};
 use crate::decision::RequestError;
+pub use json::JsonBody;
 
 /// How long a connection may take to send a request's head, which is also how long it may idle.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+const MAX_HEAD_BYTES: usize = 128 << 10;
 
 pub fn routes(api: Arc<Api>) -> Router {
     let routes = Router::new()
@@ -36,11 +39,15 @@ pub fn routes(api: Arc<Api>) -> Router {
 
 pub fn serve(listener: Listener, routes: Router, shutdown: &Shutdown) {
     let signal = shutdown.signal.clone();
-    listener.spawn(shutdown, move |stream| {
-        let (service, signal) = (TowerToHyperService::new(routes.clone()), signal.clone());
+    listener.spawn_seated(shutdown, move |stream, seat| {
+        let routes = routes.clone().map_request(move |request: http::Request<hyper::body::Incoming>| {
+            seat.mark_used();
+            request
+        });
+        let (service, signal) = (TowerToHyperService::new(routes), signal.child_token());
         async move {
             let mut builder = http1::Builder::new();
-            builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+            builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
             let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
             if signal.run_until_cancelled(connection.as_mut()).await.is_none() {
                 connection.as_mut().graceful_shutdown();
@@ -63,23 +70,6 @@ async fn json(
         Ok(answer) if answer.overall_code() == Code::Ok => Json(answer).into_response(),
         Ok(answer) => (StatusCode::TOO_MANY_REQUESTS, Json(answer)).into_response(),
         Err(error) => error.into_response(),
-    }
-}
-
-/// A JSON body, whatever content type it is sent with.
-pub struct JsonBody<T>(pub T);
-
-impl<S: Sync + Send, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
-    type Rejection = Response;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
-        let body = tokio::time::timeout(READ_TIMEOUT, Bytes::from_request(request, state))
-            .await
-            .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n").into_response())?
-            .map_err(IntoResponse::into_response)?;
-        let invalid =
-            |error| (StatusCode::BAD_REQUEST, format!("the body is not a valid request: {error}\n")).into_response();
-        serde_json::from_slice(&body).map(Self).map_err(invalid)
     }
 }
 

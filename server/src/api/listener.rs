@@ -1,10 +1,14 @@
 //! Accepts connections, for gRPC and HTTP alike.
 
+pub mod memory;
+mod seats;
 mod unix;
 
 use std::fmt::Debug;
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -13,9 +17,18 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::warn;
 
+use seats::Seats;
+pub use seats::{Seat, open_file_limit};
+
 const BACKLOG: u32 = 4096;
 /// Accepting fails when file descriptors run out, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// For the ports that only operators use. Each may also have at most this part of the open files.
+const FEW_CONNECTIONS: usize = 256;
+const PART_OF_OPEN_FILES: usize = 32;
+/// How long a peer may leave what it is sent unread or unacknowledged.
+#[cfg(target_os = "linux")]
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot listen for {purpose} on {place}: {source}")]
@@ -48,6 +61,8 @@ impl Accept for TcpListener {
         let (stream, _) = self.accept().await?;
         // A socket that refuses this is already closed, which serving it finds out.
         let _ = stream.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(WRITE_TIMEOUT));
         Ok(stream)
     }
 }
@@ -55,6 +70,7 @@ impl Accept for TcpListener {
 pub struct Listener<S: Accept = TcpListener> {
     socket: S,
     pub address: S::Address,
+    max_connections: usize,
 }
 
 impl Listener {
@@ -66,29 +82,65 @@ impl Listener {
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
             let socket = socket.listen(BACKLOG)?;
-            Ok(Self { address: socket.local_addr()?, socket })
+            Ok(Self::new(socket.local_addr()?, socket))
         };
         bind.await.map_err(|source| BindError { purpose, place: format!("{host} port {port}"), source })
     }
 }
 
 impl<S: Accept> Listener<S> {
-    /// Runs `serve` on each connection, in the background, until the shutdown.
-    pub fn spawn<F>(self, shutdown: &Shutdown, serve: impl Fn(S::Stream) -> F + Send + 'static)
+    fn new(address: S::Address, socket: S) -> Self {
+        Self { socket, address, max_connections: FEW_CONNECTIONS.min(open_file_limit() / PART_OF_OPEN_FILES) }
+    }
+
+    pub fn with_max_connections(self, max_connections: usize) -> Self {
+        Self { max_connections, ..self }
+    }
+
+    /// Runs `serve` on each connection, in the background, until the shutdown. Whatever wakes a
+    /// connection counts as use of it.
+    pub fn spawn<F>(self, shutdown: &Shutdown, serve: impl Fn(S::Stream) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.spawn_seated(shutdown, move |stream, seat| {
+            let serving = serve(stream);
+            async move {
+                let (mut serving, mut has_started) = (pin!(serving), false);
+                poll_fn(|cx| {
+                    if std::mem::replace(&mut has_started, true) {
+                        seat.mark_used();
+                    }
+                    serving.as_mut().poll(cx)
+                })
+                .await;
+            }
+        });
+    }
+
+    /// Like [`Self::spawn`], for a server that tells the seat of each request.
+    pub fn spawn_seated<F>(self, shutdown: &Shutdown, serve: impl Fn(S::Stream, Seat) -> F + Send + Sync + 'static)
     where
         F: Future<Output = ()> + Send + 'static,
     {
         let tasks = shutdown.tasks.clone();
         shutdown.tasks.spawn(shutdown.signal.clone().run_until_cancelled_owned(async move {
+            let Self { socket, address, max_connections } = self;
+            let mut seats = Seats::new(max_connections);
+            let mut ageing = tokio::time::interval(seats::AGEING_INTERVAL);
+            ageing.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
             loop {
-                match self.socket.next().await {
-                    Ok(stream) => {
-                        tasks.spawn(serve(stream));
-                    }
-                    Err(error) => {
-                        warn!(%error, address = ?self.address, "cannot accept a connection");
-                        tokio::time::sleep(ACCEPT_PAUSE).await;
-                    }
+                tokio::select! {
+                    accepted = socket.next() => match accepted {
+                        Ok(stream) => seats.admit(|seat| tasks.spawn(serve(stream, seat))).await,
+                        Err(error) => {
+                            warn!(%error, ?address, "cannot accept a connection");
+                            tokio::time::sleep(ACCEPT_PAUSE).await;
+                        }
+                    },
+                    _ = ageing.tick() => if let shed @ 1.. = seats.age() {
+                        warn!(?address, max_connections, shed, "the listener is full, and is shedding connections");
+                    },
                 }
             }
         }));

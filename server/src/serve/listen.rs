@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
-use crate::api::listener::{BindError, Listener, Shutdown};
+use crate::api::listener::{BindError, Listener, Shutdown, open_file_limit};
 use crate::api::{self, Api};
 use crate::settings::{Settings, TlsSettingError};
 use crate::telemetry::LIFECYCLE;
@@ -25,20 +25,26 @@ pub enum ListenError {
 pub(super) async fn start(settings: &Settings, api: &Arc<Api>, shutdown: &Shutdown) -> Result<(), ListenError> {
     let listeners = &settings.listeners;
     let tls = listeners.tls()?.map(tls::Acceptor::start).transpose()?;
+    // A flood on one port must leave files for the other ports, Redis and the config.
+    let (wanted, files) = (listeners.max_connections.get(), open_file_limit());
+    let (for_grpc, for_http) = (wanted.min(files / 2), wanted.min(files / 4));
+    if for_grpc < wanted {
+        warn!(files, grpc = for_grpc, http = for_http, "the open-file limit allows fewer than MAX_CONNECTIONS");
+    }
     let grpc = match listeners.grpc_socket() {
         Some(path) => {
-            let listener = Listener::bind_unix("gRPC", &path).await?;
+            let listener = Listener::bind_unix("gRPC", &path).await?.with_max_connections(for_grpc);
             api::grpc::serve(listener, Arc::clone(api), listeners.grpc(), tls, shutdown)?;
             path.display().to_string()
         }
         None => {
             let listener = Listener::bind("gRPC", &listeners.grpc_host, listeners.grpc_port).await?;
-            let address = listener.address.to_string();
+            let (address, listener) = (listener.address.to_string(), listener.with_max_connections(for_grpc));
             api::grpc::serve(listener, Arc::clone(api), listeners.grpc(), tls, shutdown)?;
             address
         }
     };
-    let http = Listener::bind("HTTP", &listeners.host, listeners.port).await?;
+    let http = Listener::bind("HTTP", &listeners.host, listeners.port).await?.with_max_connections(for_http);
     match Listener::bind("the debug pages", &listeners.debug_host, listeners.debug_port).await {
         Ok(debug) => api::http::serve(debug, api::debug::routes(Arc::clone(api)), shutdown),
         Err(error) => warn!("{error}"),

@@ -1,3 +1,4 @@
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -59,6 +60,18 @@ pub struct Listeners {
     #[arg(long, env, default_value = "1h", value_parser = parse::duration, value_name = "TIME")]
     pub grpc_max_connection_age_grace: Duration,
 
+    /// Also ask once it has had no call for this long; 0 is never
+    #[arg(long, env, default_value = "1h", value_parser = parse::duration, value_name = "TIME")]
+    pub grpc_max_connection_idle: Duration,
+
+    /// Ping a gRPC connection that has had no call for this long, and close it if it has not answered in as long again; 0 is never
+    #[arg(long, env, default_value = "30s", value_parser = parse::duration, value_name = "TIME")]
+    pub grpc_ping_interval: Duration,
+
+    /// The most connections for gRPC, and again for HTTP. Idle ones give way to new ones
+    #[arg(long, env, default_value = "10000", value_name = "N")]
+    pub max_connections: NonZeroUsize,
+
     /// The address for the debug pages
     #[arg(long, env, default_value = "0.0.0.0", value_name = "ADDRESS")]
     pub debug_host: String,
@@ -115,6 +128,8 @@ impl Listeners {
         grpc::Options {
             max_age: or_never(self.grpc_max_connection_age),
             max_age_grace: or_never(self.grpc_max_connection_age_grace),
+            max_idle: or_never(self.grpc_max_connection_idle),
+            ping_interval: or_never(self.grpc_ping_interval),
         }
     }
 }

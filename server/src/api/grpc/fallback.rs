@@ -1,6 +1,6 @@
 //! Hands a call to tonic, by joining its HTTP/2 stream to tonic's bodies.
 
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -8,23 +8,66 @@ use h2::server::SendResponse;
 use h2::{Reason, RecvStream, SendStream};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tonic::Status;
 use tonic::body::Body;
-use tonic::service::Routes;
 use tower::ServiceExt;
+
+use super::Server;
+use super::outgoing::Outgoing;
+use crate::api::listener::memory::{Account, PIECE_COST};
 
 /// Streams such as a health watch never end by themselves, so a shutdown ends them after this long.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
+/// Roughly tonic's buffers for one call.
+const CALL_COST: usize = 32 << 10;
+/// All that a client may send on one stream. Health checks and reflection ask only for names.
+const MAX_REQUEST_BYTES: usize = 256 << 10;
 
-pub(super) async fn call(
-    routes: Routes,
+pub(super) async fn call<'s>(
+    server: &Server,
     request: http::Request<RecvStream>,
-    mut respond: SendResponse<Bytes>,
-    shutdown: CancellationToken,
+    respond: SendResponse<Outgoing<'s>>,
+    account: &'s Account,
+) {
+    // A header's value may be shared with others, but its place in the map is not.
+    let _held = account.hold(CALL_COST + request.headers().len() * 2 * PIECE_COST);
+    let (head, stream) = request.into_parts();
+    let (pieces, mut received) = unbounded_channel();
+    let body = Body::new(StreamBody::new(futures_util::stream::poll_fn(move |cx| received.poll_recv(cx))));
+    tokio::select! {
+        biased;
+        () = receive(stream, pieces, account) => {}
+        () = answer(server, http::Request::from_parts(head, body), respond, account) => {}
+    }
+}
+
+/// Takes the request as fast as it comes, so that none of it lies uncounted in h2. Never ends.
+async fn receive(mut stream: RecvStream, pieces: UnboundedSender<Result<Frame<Bytes>, Status>>, account: &Account) {
+    let (mut held, mut total) = (account.hold(0), 0);
+    while let Some(Ok(piece)) = stream.data().await {
+        let _ = stream.flow_control().release_capacity(piece.len());
+        total += PIECE_COST + piece.len();
+        if total > MAX_REQUEST_BYTES {
+            let _ = pieces.send(Err(Status::resource_exhausted("the request is too long for this method")));
+            break;
+        }
+        held.grow(PIECE_COST + piece.len());
+        // A copy lets go of the connection's read buffer.
+        let _ = pieces.send(Ok(Frame::data(Bytes::copy_from_slice(&piece))));
+    }
+    drop((pieces, stream));
+    pending().await
+}
+
+async fn answer<'s>(
+    server: &Server,
+    request: http::Request<Body>,
+    mut respond: SendResponse<Outgoing<'s>>,
+    account: &'s Account,
 ) {
     let response = tokio::select! {
-        Ok(response) = routes.oneshot(request.map(incoming)) => response,
+        Ok(response) = server.routes.clone().oneshot(request) => response,
         _ = poll_fn(|cx| respond.poll_reset(cx)) => return,
     };
     let (head, body) = response.into_parts();
@@ -34,11 +77,11 @@ pub(super) async fn call(
         return;
     }
     let stopped = async {
-        shutdown.cancelled().await;
+        server.shutdown.signal.cancelled().await;
         tokio::time::sleep(SHUTDOWN_GRACE).await;
     };
     tokio::select! {
-        sent = send_body(body, &mut stream) => if sent.is_none() { stream.send_reset(Reason::INTERNAL_ERROR) },
+        sent = send_body(body, &mut stream, account) => if sent.is_none() { stream.send_reset(Reason::INTERNAL_ERROR) },
         () = stopped => {
             let trailers = Status::unavailable("the server is shutting down").into_http::<()>().into_parts().0.headers;
             let _ = stream.send_trailers(trailers);
@@ -46,25 +89,17 @@ pub(super) async fn call(
     }
 }
 
-fn incoming(mut stream: RecvStream) -> Body {
-    Body::new(StreamBody::new(futures_util::stream::poll_fn(move |cx| {
-        stream.poll_data(cx).map_ok(|piece| {
-            let _ = stream.flow_control().release_capacity(piece.len());
-            Frame::data(piece)
-        })
-    })))
-}
-
 /// None if the body or the stream broke.
-async fn send_body(mut body: Body, stream: &mut SendStream<Bytes>) -> Option<()> {
+async fn send_body<'s>(mut body: Body, stream: &mut SendStream<Outgoing<'s>>, account: &'s Account) -> Option<()> {
     loop {
         let frame = tokio::select! {
             frame = body.frame() => frame,
             _ = poll_fn(|cx| stream.poll_reset(cx)) => return None,
         };
-        let Some(frame) = frame else { return stream.send_data(Bytes::new(), true).ok() };
+        let Some(frame) = frame else { return stream.send_data(Outgoing::new(Bytes::new(), account), true).ok() };
         match frame.ok()?.into_data() {
             Ok(data) => {
+                let data = Outgoing::new(data, account);
                 // Waiting for room keeps a client that does not read from piling up messages here.
                 stream.reserve_capacity(1);
                 while stream.capacity() == 0 {

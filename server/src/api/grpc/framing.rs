@@ -14,6 +14,7 @@ const PREFIX: usize = 5;
 #[derive(Debug, Default)]
 pub struct Reassembly {
     received: Bytes,
+    is_detached: bool,
 }
 
 impl Reassembly {
@@ -38,6 +39,13 @@ impl Reassembly {
         }
     }
 
+    /// Lets go of the connection's read buffer, which a small first piece would keep alive in full.
+    pub fn detach(&mut self) {
+        if !std::mem::replace(&mut self.is_detached, !self.received.is_empty()) {
+            self.received = Bytes::copy_from_slice(&self.received);
+        }
+    }
+
     fn prefix(&self) -> Option<(u8, usize)> {
         let &[flag, length @ ..] = self.received.first_chunk::<PREFIX>()?;
         Some((flag, u32::from_be_bytes(length) as usize))
@@ -48,7 +56,7 @@ impl Reassembly {
             return Err(Status::internal("the call ended before its message did"));
         }
         bytes::Buf::advance(&mut self.received, PREFIX);
-        M::decode(self.received).map_err(|error| Status::internal(error.to_string()))
+        super::metered::decode(self.received)
     }
 }
 

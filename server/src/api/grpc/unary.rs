@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
+use futures_util::FutureExt;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::header::CONTENT_TYPE;
@@ -12,8 +12,10 @@ use tonic::Status;
 use tonic::metadata::GRPC_CONTENT_TYPE;
 
 use super::framing::{self, Reassembly};
-use super::{Call, READ_TIMEOUT};
+use super::outgoing::Outgoing;
+use super::{Call, READ_TIMEOUT, STREAM_COST};
 use crate::api::Api;
+use crate::api::listener::memory::{Account, Held};
 
 static GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
@@ -22,7 +24,8 @@ static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
 pub(super) struct Incoming<'s> {
     pub api: &'s Arc<Api>,
     pub request: Request<RecvStream>,
-    pub respond: SendResponse<Bytes>,
+    pub respond: SendResponse<Outgoing<'s>>,
+    pub account: &'s Account,
 }
 
 impl<'s> Incoming<'s> {
@@ -41,7 +44,7 @@ impl<'s> Incoming<'s> {
         Error: Into<Status>,
         Answer: Future<Output = Result<Out, Error>> + Send,
     {
-        let Self { api, request, mut respond } = self;
+        let Self { api, request, mut respond, account } = self;
         let timeout = match read_head(&request) {
             Ok(timeout) => timeout,
             Err(refusal) => {
@@ -53,12 +56,12 @@ impl<'s> Incoming<'s> {
         let observed = api.telemetry.start_call(method, request.headers());
         let body = request.into_body();
         Some(Box::pin(async move {
-            let answer =
-                std::pin::pin!(
-                    async move { handler(api, read_message(body).await?, timeout).await.map_err(Into::into) }
-                );
+            let answer = std::pin::pin!(async move {
+                let mut held = account.hold(0);
+                handler(api, read_message(body, &mut held).await?, timeout).await.map_err(Into::into)
+            });
             let _ = match observed.run(answer).await {
-                Ok(message) => send(respond, &message),
+                Ok(message) => send(respond, Outgoing::new(framing::encode(&message), account)),
                 Err(status) => respond.send_response(status.into_http(), true).map(drop),
             };
         }))
@@ -92,33 +95,43 @@ fn read_head(request: &Request<RecvStream>) -> Result<Option<Duration>, Box<Resp
     }
 }
 
-async fn read_message<M: prost::Message + Default>(mut body: RecvStream) -> Result<M, Status> {
+/// The message counts as `held` until its call ends.
+async fn read_message<M: prost::Message + Default>(mut body: RecvStream, held: &mut Held<'_>) -> Result<M, Status> {
     let mut message = Reassembly::default();
     // Nearly every message is here in full, and needs no timer.
-    match futures_util::FutureExt::now_or_never(read_pieces(&mut body, &mut message)) {
-        Some(read) => read?,
-        None => Box::pin(tokio::time::timeout(READ_TIMEOUT, read_pieces(&mut body, &mut message)))
-            .await
-            .map_err(|_| Status::deadline_exceeded("the message did not arrive in time"))??,
+    while let Some(has_more) = read_piece(&mut body, &mut message, held).now_or_never() {
+        if !has_more? {
+            return message.decode();
+        }
     }
+    held.grow(STREAM_COST);
+    let rest = async {
+        message.detach();
+        while read_piece(&mut body, &mut message, held).await? {
+            message.detach();
+        }
+        Ok::<_, Status>(())
+    };
+    Box::pin(tokio::time::timeout(READ_TIMEOUT, rest))
+        .await
+        .map_err(|_| Status::deadline_exceeded("the message did not arrive in time"))??;
     message.decode()
 }
 
-/// Reads until the stream ends or is reset.
-async fn read_pieces(body: &mut RecvStream, message: &mut Reassembly) -> Result<(), Status> {
-    while let Some(Ok(piece)) = body.data().await {
-        // This fails only for more than was received.
-        let _ = body.flow_control().release_capacity(piece.len());
-        message.push(piece)?;
-    }
-    Ok(())
+/// False once the stream has ended or been reset.
+async fn read_piece(body: &mut RecvStream, message: &mut Reassembly, held: &mut Held<'_>) -> Result<bool, Status> {
+    let Some(Ok(piece)) = body.data().await else { return Ok(false) };
+    // This fails only for more than was received.
+    let _ = body.flow_control().release_capacity(piece.len());
+    held.grow(piece.len());
+    message.push(piece).map(|()| true)
 }
 
-fn send(mut respond: SendResponse<Bytes>, message: &impl prost::Message) -> Result<(), h2::Error> {
+fn send<'s>(mut respond: SendResponse<Outgoing<'s>>, message: Outgoing<'s>) -> Result<(), h2::Error> {
     let mut head = Response::new(());
     *head.headers_mut() = one_header(CONTENT_TYPE, GRPC_CONTENT_TYPE);
     let mut stream = respond.send_response(head, false)?;
-    stream.send_data(framing::encode(message), false)?;
+    stream.send_data(message, false)?;
     stream.send_trailers(one_header(Status::GRPC_STATUS, HeaderValue::from_static("0")))
 }
 

@@ -22,7 +22,7 @@ impl Listener<SocketFile> {
                 fs::remove_file(path)?;
             }
             let socket = SocketFile { socket: UnixListener::bind(path)?, path: path.to_owned() };
-            Ok(Self { socket, address: path.to_owned() })
+            Ok(Self::new(path.to_owned(), socket))
         };
         bind.await.map_err(|source| BindError { purpose, place: path.display().to_string(), source })
     }

@@ -1,0 +1,121 @@
+//! Runs all the calls of one connection in its own task, a turn at a time.
+
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use h2::server::{Connection, SendResponse};
+use h2::{Reason, RecvStream};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{Interval, MissedTickBehavior, interval};
+use tracing::{debug, warn};
+
+use super::outgoing::Outgoing;
+use super::transport::{Transport, Valve};
+use super::{Call, Server};
+use crate::api::listener::Seat;
+use crate::api::listener::memory::Account;
+
+/// How often a connection that draws on the shared pool checks that it still may.
+const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
+
+/// What a connection's calls and transport borrow.
+pub(super) struct Shared {
+    pub account: Account,
+    pub valve: Valve,
+    pub seat: Seat,
+}
+
+pub(super) struct Driver<'s, T> {
+    pub connection: Connection<Transport<'s, T>, Outgoing<'s>>,
+    /// Set whenever a call arrives.
+    pub was_called: bool,
+    server: &'s Server,
+    shared: &'s Shared,
+    arrived: Vec<(http::Request<RecvStream>, SendResponse<Outgoing<'s>>)>,
+    /// Calls that wait for the store, for the rest of their message, or for tonic.
+    waiting: FuturesUnordered<Call<'s>>,
+    review: Option<Interval>,
+}
+
+impl<'s, T: AsyncRead + AsyncWrite + Unpin> Driver<'s, T> {
+    pub fn new(server: &'s Server, shared: &'s Shared, connection: Connection<Transport<'s, T>, Outgoing<'s>>) -> Self {
+        let (arrived, waiting) = Default::default();
+        Self { connection, was_called: false, server, shared, arrived, waiting, review: None }
+    }
+
+    /// Ready once the connection has closed. Every call that has arrived is accepted before any is
+    /// answered, and their answers leave in one write.
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.shared.valve.start_turn();
+        while let Poll::Ready(Some(())) = self.waiting.poll_next_unpin(cx) {}
+        if self.accept(cx).is_ready() || self.answer(cx).is_ready() || self.flush(cx).is_ready() {
+            return Poll::Ready(());
+        }
+        self.review_memory(cx)
+    }
+
+    fn accept(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        loop {
+            match std::task::ready!(self.connection.poll_accept(cx)) {
+                Some(Ok(stream)) => self.arrived.push(stream),
+                Some(Err(error)) => {
+                    debug!(%error, "gRPC connection failed");
+                    return Poll::Ready(());
+                }
+                None => return Poll::Ready(()),
+            }
+        }
+    }
+
+    fn answer(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.arrived.is_empty() {
+            return Poll::Pending;
+        }
+        self.was_called = true;
+        self.shared.seat.mark_used();
+        let account = &self.shared.account;
+        for (request, respond) in self.arrived.drain(..).take_while(|_| !account.exceeds_pool()) {
+            if let Some(mut call) = self.server.dispatch(request, respond, account)
+                && call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending()
+            {
+                self.waiting.push(call);
+            }
+        }
+        // Come back after the other connections, for the calls just queued and any that this poll reads.
+        cx.waker().wake_by_ref();
+        self.connection.poll_closed(cx).map(drop)
+    }
+
+    fn flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let valve = &self.shared.valve;
+        if !valve.has_unsent() {
+            return Poll::Pending;
+        }
+        valve.uncork();
+        let closed = self.connection.poll_closed(cx).map(drop);
+        if !valve.has_unsent() {
+            // Reading may have been waiting for this write.
+            cx.waker().wake_by_ref();
+        }
+        closed
+    }
+
+    fn review_memory(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if !self.shared.account.settle() {
+            warn!("closing a gRPC connection that holds too much in unfinished calls and unread answers");
+            self.connection.abrupt_shutdown(Reason::ENHANCE_YOUR_CALM);
+            self.shared.valve.uncork();
+            // One try at saying why: this client may well not be reading.
+            let _ = self.connection.poll_closed(cx);
+            return Poll::Ready(());
+        }
+        if self.shared.account.is_borrowing() {
+            let review = self.review.get_or_insert_with(|| interval(REVIEW_INTERVAL));
+            review.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            while review.poll_tick(cx).is_ready() {}
+        }
+        Poll::Pending
+    }
+}
