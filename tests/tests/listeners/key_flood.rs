@@ -1,0 +1,73 @@
+//! Ten times as many new keys as `--counter-memory` holds.
+
+use ration_tests::load::{Keys, Load};
+use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_window_turn};
+
+use crate::{MIB, peak_bytes};
+
+const RULES: &str = "
+domain: shop
+descriptors:
+- {key: user, rate_limit: {unit: day, requests_per_unit: 5}}
+- {key: once, rate_limit: {unit: day, requests_per_unit: 1}}
+- key: account
+  rate_limit: {unit: second, requests_per_unit: 1}
+  penalty: {denials: 1, lockout: 15m, factor: 2, max_lockout: 1d}
+";
+const CAP: u64 = MIB;
+
+fn capped() -> RationBuilder {
+    use std::time::Duration;
+    clear_of_window_turn(Duration::from_secs(86_400), Duration::from_secs(120));
+    Ration::builder().config(RULES).env("COUNTER_MEMORY", CAP)
+}
+
+fn new_keys(ration: &Ration, descriptor: &str, calls: u64) -> Load {
+    Load { calls, keys: Keys::always_new(), ..Load::new([ration.grpc], "shop", &[descriptor]) }
+}
+
+fn assert_flood_changes_nothing(ration: &Ration) {
+    assert_eq!(ration.admitted("shop", "user=spent", 6), 5);
+    while ration.hit("shop", "account=locked").allowed() {}
+    assert!(!ration.hit("shop", "account=locked").allowed());
+    let mut load = new_keys(ration, "user={}", 1000);
+    load.run();
+    let (before, capacity) = (peak_bytes(ration), CAP * ration.stat("counters") / ration.stat("counter_bytes"));
+
+    load.calls = capacity;
+    for _ in 0..10 {
+        let tally = load.run();
+        assert_eq!((tally.denied(), tally.failed()), (0, 0));
+        assert!(ration.stat("counter_bytes") < CAP + CAP / 20, "{}", ration.stats());
+    }
+    let growth = peak_bytes(ration) - before;
+    println!("{} keys grew memory by {} KiB: {}", 10 * capacity, growth >> 10, ration.stats());
+    assert!(growth < 6 * CAP);
+    assert!(ration.stat("evicted") > 5 * capacity);
+    assert!(!ration.hit("shop", "user=spent").allowed());
+    // By now only the lockout can deny this.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert!(!ration.hit("shop", "account=locked").allowed(), "the lockout is forgotten");
+}
+
+#[test]
+fn without_redis_memory_is_capped_and_denials_stand() {
+    assert_flood_changes_nothing(&capped().start());
+}
+
+#[test]
+fn with_redis_memory_is_capped_and_denials_stand() {
+    let redis = Redis::start();
+    assert_flood_changes_nothing(&capped().redis(&redis).start());
+}
+
+#[test]
+fn when_every_counter_must_stay_the_setting_decides_for_new_keys() {
+    for (on_full, admits) in [("deny", false), ("allow", true)] {
+        let ration = capped().env("ON_FULL", on_full).start();
+        assert_eq!(new_keys(&ration, "once={}", 8000).run().denied() == 0, admits);
+        assert!(ration.stat("refused") > 0 && ration.stat("counter_bytes") < CAP + CAP / 20);
+        assert_eq!(ration.hit("shop", "once=new").allowed(), admits);
+        assert!(!ration.hit("shop", "once=000000000").allowed());
+    }
+}

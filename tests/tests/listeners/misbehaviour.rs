@@ -1,0 +1,136 @@
+//! HTTP/2 clients that break the rules harm only themselves.
+
+use std::time::Duration;
+
+use ration_tests::{SHOULD_RATE_LIMIT, eventually};
+
+use crate::wire::{CONTINUATION, DATA, END_HEADERS, GOAWAY, HEADERS, MAX_FRAME, PING, RST_STREAM, Wire};
+use crate::wire::{call_headers, header, hit};
+use crate::{assert_withstands, denying_with_body, shop};
+
+/// The prefix of the largest message that is accepted.
+const LARGEST: [u8; 5] = [0, 0, 0x40, 0, 0];
+
+#[test]
+fn rapid_resets() {
+    let ration = shop().start();
+    assert_withstands(&ration, 32, || {
+        let (mut client, mut bystander) = (Wire::connect(ration.grpc), Wire::connect(ration.grpc));
+        for path in [SHOULD_RATE_LIMIT, "/grpc.health.v1.Health/Watch"].repeat(10) {
+            for _ in 0..1500 {
+                let stream = client.open(path);
+                client.reset(stream);
+            }
+            client.send().unwrap();
+            assert!(bystander.is_served());
+        }
+        assert!(client.is_served());
+    });
+}
+
+#[test]
+fn endless_headers() {
+    let ration = shop().start();
+    assert_withstands(&ration, 16, || {
+        for filler in [vec![], header("padding", &"x".repeat(100)).repeat(100)] {
+            let mut client = Wire::connect(ration.grpc);
+            client.frame(HEADERS, 0, 1, &call_headers(SHOULD_RATE_LIMIT));
+            (0..2000).for_each(|_| client.frame(CONTINUATION, 0, 1, &filler));
+            let _ = client.send();
+            client.until_closed();
+        }
+    });
+}
+
+#[test]
+fn headers_that_expand() {
+    let ration = shop().start();
+    assert_withstands(&ration, 48, || {
+        // Each of these bytes stands for the header `accept-charset`.
+        let block = [call_headers(SHOULD_RATE_LIMIT), vec![0x8F; 1300]].concat();
+        let mut client = Wire::connect(ration.grpc);
+        (0..1000).for_each(|call| client.frame(HEADERS, END_HEADERS, 2 * call + 1, &block));
+        client.frame(PING, 0, 0, &[0; 8]);
+        client.until(|frame| frame.kind == PING).unwrap();
+    });
+}
+
+#[test]
+fn a_body_that_never_ends_times_out() {
+    let ration = shop().start();
+    let mut client = Wire::connect(ration.grpc);
+    let stream = client.open(SHOULD_RATE_LIMIT);
+    client.frame(DATA, 0, stream, &hit("user=al")[..8]);
+    assert!(client.is_served());
+    client.until(|frame| frame.kind == RST_STREAM && frame.stream == stream).unwrap();
+    assert_eq!(ration.stat("decisions"), 1);
+}
+
+#[test]
+fn large_bodies_that_never_end() {
+    let ration = shop().start();
+    assert_withstands(&ration, 200, || {
+        // 480 MiB in all, and less than the pool on each connection.
+        let hoard = |_| {
+            let mut client = Wire::connect(ration.grpc);
+            assert!(client.is_served());
+            for _ in 0..32 {
+                let stream = client.open(SHOULD_RATE_LIMIT);
+                client.frame(DATA, 0, stream, &LARGEST);
+                (0..60).for_each(|_| client.frame(DATA, 0, stream, &[0; MAX_FRAME]));
+                client.frame(PING, 0, 0, &[0; 8]);
+                client.until(|frame| frame.kind == PING).ok()?;
+            }
+            // Long enough for the connections that are now over their share to notice.
+            std::thread::sleep(Duration::from_millis(100));
+            Some(client)
+        };
+        let _hoarders: Vec<_> = (0..16).map(hoard).collect();
+        ration.wait_for_log("holds too much");
+        assert_eq!(ration.hit("shop", &format!("user={}", "x".repeat(1 << 20))).statuses.len(), 1);
+    });
+}
+
+#[test]
+fn never_opening_the_window() {
+    let ration = denying_with_body(16_000).start();
+    assert_withstands(&ration, 128, || {
+        let mut client = Wire::connect(ration.grpc);
+        client.set_stream_window(0);
+        (0..4000).for_each(|_| _ = client.call(&hit("user=al")));
+        let _ = client.send();
+        assert!(client.until_closed().iter().all(|frame| frame.kind != DATA));
+    });
+    ration.wait_for_log("holds too much");
+}
+
+#[test]
+fn never_reading() {
+    let ration = denying_with_body(10_000).env("GRPC_PING_INTERVAL", "1s").start();
+    let open_files = || std::fs::read_dir(ration.proc_folder().join("fd")).unwrap().count();
+    let mut client = Wire::connect(ration.grpc);
+    assert!(client.is_served());
+    let (before, files) = (crate::peak_bytes(&ration), open_files());
+    client.io.set_write_timeout(Some(Duration::from_millis(200))).unwrap();
+    (0..20_000).for_each(|_| _ = client.call(&hit("user=al")));
+    let _ = client.send();
+
+    assert!(Wire::connect(ration.grpc).is_served());
+    eventually("the connection is closed", || open_files() < files);
+    assert!(ration.stat("decisions") < 10_000, "it stops taking calls");
+    assert!(crate::peak_bytes(&ration) - before < 48 * crate::MIB);
+}
+
+#[test]
+fn thousands_of_health_watches() {
+    let ration = shop().start();
+    assert_withstands(&ration, 128, || {
+        let mut client = Wire::connect(ration.grpc);
+        for _ in 0..4000 {
+            let stream = client.open("/grpc.health.v1.Health/Watch");
+            client.frame(DATA, crate::wire::END_STREAM, stream, &[0; 5]);
+        }
+        let _ = client.until(|frame| frame.kind == GOAWAY);
+        ration.wait_for_log("holds too much");
+    });
+}

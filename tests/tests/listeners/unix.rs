@@ -1,0 +1,42 @@
+//! gRPC on a Unix socket.
+
+use std::fs;
+use std::net::TcpStream;
+use std::os::unix::net::UnixStream;
+
+use ration_tests::PATIENCE;
+use tempfile::TempDir;
+
+use crate::wire::Wire;
+use crate::{assert_refuses_to_start, shop};
+
+#[test]
+fn the_socket_replaces_the_port_survives_a_kill_and_is_removed_at_exit() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("ration.sock");
+    let builder = shop().env("GRPC_UDS", path.display());
+    let is_served = || {
+        let socket = UnixStream::connect(&path).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        Wire::over(socket).is_served()
+    };
+    let mut ration = builder.start();
+    assert!(TcpStream::connect(ration.grpc).is_err());
+    assert_refuses_to_start(&builder, "ration.sock: Address already in use");
+    assert!(is_served());
+
+    ration.kill();
+    assert!(path.exists());
+    ration.restart();
+    assert!(is_served());
+    assert!(ration.terminate().success());
+    assert!(!path.exists());
+}
+
+#[test]
+fn a_file_that_is_no_socket_is_left_alone() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "precious").unwrap();
+    assert_refuses_to_start(&shop().env("GRPC_UDS", file.path().display()), "cannot listen for gRPC on");
+    assert_eq!(fs::read_to_string(&file).unwrap(), "precious");
+}
