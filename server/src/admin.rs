@@ -2,22 +2,35 @@
 
 mod access;
 mod changes;
+mod console;
+mod counters;
+mod explain;
+mod follow;
 mod guard;
+mod insight;
+mod keys;
 mod modes;
+mod openapi;
+mod overrides;
+mod replica;
+mod rules;
 mod transport;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use ring::hmac;
+use tonic::Status;
 use tracing::{info, warn};
 
 use crate::api::Api;
 use crate::api::listener::{BindError, Listener, Shutdown};
-use crate::decision::{Decision, Request};
 use crate::settings::Settings;
 use crate::sync::Counts;
 use crate::telemetry::LIFECYCLE;
-use access::{TokenError, Tokens};
+use access::{Grant, TokenError, Tokens};
+pub use explain::explain_offline;
+pub use insight::Insight;
 
 #[derive(Debug, thiserror::Error)]
 pub enum AdminError {
@@ -31,20 +44,27 @@ pub enum AdminError {
     Reflection(#[from] tonic_reflection::server::Error),
 }
 
-/// What this replica has lately been asked.
-#[derive(Default)]
-pub struct Insight {}
-
-impl Insight {
-    pub fn decided(&self, _request: &Request, _decision: &Decision<'_>) {}
-}
-
 /// The admin API's methods, whichever way they are called.
 #[derive(Clone)]
 struct Service {
     api: Arc<Api>,
     /// None without Redis.
     counts: Option<Counts>,
+    /// Set if callers' values are logged only as hashes.
+    log_key: Option<hmac::Key>,
+}
+
+impl Service {
+    /// Runs work that grows with the rules or the counters where it cannot hold up decisions.
+    async fn aside<T: Send + 'static>(
+        &self,
+        grant: &Grant,
+        work: impl FnOnce(&Self, &Grant) -> Result<T, Status> + Send + 'static,
+    ) -> Result<T, Status> {
+        let (service, grant) = (self.clone(), grant.clone());
+        let done = tokio::task::spawn_blocking(move || work(&service, &grant)).await;
+        done.map_err(|error| Status::internal(error.to_string()))?
+    }
 }
 
 /// Opens the admin listener. `counts` is None without Redis.
@@ -54,9 +74,12 @@ pub async fn start(
     counts: Option<Counts>,
     shutdown: &Shutdown,
 ) -> Result<(), AdminError> {
+    let log_key = settings.logging.log_hash_key.as_ref().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()));
     let settings = &settings.admin;
     let tokens = Tokens::load(settings)?;
-    let service = Service { api: Arc::clone(api), counts };
+    // Changes made elsewhere hold here even if this listener cannot open.
+    tokio::spawn(follow::run(Arc::clone(&api.decider)));
+    let service = Service { api: Arc::clone(api), counts, log_key };
     let listener = match Listener::bind("the admin API", &settings.admin_host, settings.admin_port.0).await {
         Err(error) if settings.is_at_default_address() => {
             warn!("{error}");

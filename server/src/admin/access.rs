@@ -23,7 +23,7 @@ pub enum TokenError {
 }
 
 /// What a caller may do.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Grant {
     /// For the log.
     pub name: String,

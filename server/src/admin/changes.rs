@@ -2,21 +2,24 @@
 
 use std::time::Duration;
 
-use ration_proto::admin::{Change, Reach};
+use ration_proto::admin::{Change, Key, Reach};
 use ration_proto::well_known;
+use ring::hmac;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
 use tracing::info;
 
 use super::Service;
 use super::access::Grant;
+use crate::board::MAX_NOTICES;
 use crate::clock::micros;
-use crate::limiter::{Micros, SECOND};
+use crate::limiter::{CounterName, Micros, SECOND};
 use crate::telemetry::LIFECYCLE;
 
 /// How long a call waits for Redis to take its change.
 const SHARING_TIME: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
+const HASH_BYTES: usize = 16;
 const LONGEST: Duration = Duration::from_secs(10 * 366 * 86_400);
 
 impl Service {
@@ -25,6 +28,23 @@ impl Service {
         let decider = &self.api.decider;
         decider.board.post(topic, key, value, ends_at, decider.clock.now());
         self.reach(topic, key).await
+    }
+
+    /// A key as the log shows it, with its values hashed as those of denials are.
+    pub(super) fn logged(&self, key: &Key) -> String {
+        let mut name = CounterName::new(&key.domain);
+        for entry in &key.entries {
+            let hash = self.log_key.as_ref().map(|secret| hmac::sign(secret, &entry.value));
+            let hex = hash
+                .map(|hash| hash.as_ref()[..HASH_BYTES].iter().map(|byte| format!("{byte:02x}")).collect::<String>());
+            name.push(&entry.key, hex.as_ref().map_or(&entry.value, |hex| hex.as_bytes()));
+        }
+        name.to_string()
+    }
+
+    pub(super) fn check_room(&self, topic: &str, key: &str, what: &str) -> Result<(), Status> {
+        let has_room = self.api.decider.board.has_room(topic, key, self.api.decider.clock.now());
+        if has_room { Ok(()) } else { Err(Status::resource_exhausted(format!("the most is {MAX_NOTICES} {what}"))) }
     }
 
     pub(super) async fn reach(&self, topic: &str, key: &str) -> Reach {

@@ -16,11 +16,12 @@ use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use ration_proto::admin::admin_server::{Admin, AdminServer, SERVICE_NAME};
 use ration_proto::admin::*;
+use ration_proto::v1::CheckRequest;
 use tonic::service::Routes;
 use tonic::{Code, Status};
 
 use super::access::{Grant, Tokens};
-use super::{AdminError, Service, guard};
+use super::{AdminError, Service, console, guard};
 use crate::api::http::JsonBody;
 use crate::api::listener::{Listener, Shutdown};
 
@@ -52,6 +53,18 @@ macro_rules! methods {
 }
 
 methods! {
+    GetStatus: get_status(GetStatusRequest) -> ReplicaStatus;
+    ListRules: list_rules(ListRulesRequest) -> ListRulesResponse;
+    Explain: explain(CheckRequest) -> ExplainResponse;
+    ListUnmatched: list_unmatched(ListUnmatchedRequest) -> ListUnmatchedResponse;
+    ListTopKeys: list_top_keys(ListTopKeysRequest) -> ListTopKeysResponse;
+    GetCounters: get_counters(Key) -> Counters;
+    ListCounters: list_counters(ListCountersRequest) -> Counters;
+    ResetCounters: reset_counters(Key) -> Change;
+    LiftLockout: lift_lockout(Key) -> Change;
+    ListOverrides: list_overrides(ListOverridesRequest) -> ListOverridesResponse;
+    SetOverride: set_override(SetOverrideRequest) -> Change;
+    ClearOverride: clear_override(ClearOverrideRequest) -> Change;
     ListModes: list_modes(ListModesRequest) -> ListModesResponse;
     SetMode: set_mode(SetModeRequest) -> Change;
 }
@@ -69,7 +82,7 @@ pub fn routes(service: Service, tokens: Tokens) -> Result<Router, AdminError> {
         .into_axum_router()
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .route_layer(from_fn_with_state(Arc::new(tokens), guard::admit));
-    Ok(api)
+    Ok(api.merge(console::routes()))
 }
 
 pub fn http_error(error: &Status) -> Response {

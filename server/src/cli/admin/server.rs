@@ -27,19 +27,19 @@ pub type Client = AdminClient<InterceptedService<Channel, Bearer>>;
 #[command(next_help_heading = "Server")]
 pub struct Server {
     /// Any replica's admin listener, as HOST:PORT or a URL [default: 127.0.0.1:6071]
-    #[arg(long, env = "RATION_ADMIN", value_name = "ADDRESS", global = true)]
+    #[arg(long, env = "RATION_ADMIN", value_name = "ADDRESS")]
     admin: Option<String>,
 
     /// So that a command run beside a server finds it.
-    #[arg(long, env, hide = true, default_value_t, global = true)]
+    #[arg(long, env, hide = true, default_value_t)]
     admin_port: AdminPort,
 
     /// The token, if the server wants one
-    #[arg(long, env = "ADMIN_TOKEN", hide_env_values = true, global = true)]
+    #[arg(long, env = "ADMIN_TOKEN", hide_env_values = true)]
     token: Option<AdminToken>,
 
     /// Print the answer as JSON
-    #[arg(long, global = true)]
+    #[arg(long)]
     json: bool,
 }
 
@@ -54,14 +54,18 @@ impl Interceptor for Bearer {
     }
 }
 
+pub fn block_on<T>(work: impl Future<Output = Result<T, Box<dyn Error>>>) -> Result<T, Box<dyn Error>> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}
+
 impl Server {
-    pub fn call<T>(&self, call: impl AsyncFnOnce(Client) -> Result<Response<T>, Status>) -> Result<T, Box<dyn Error>> {
+    fn call<T>(&self, call: impl AsyncFnOnce(Client) -> Result<Response<T>, Status>) -> Result<T, Box<dyn Error>> {
         let address = self.admin.clone().unwrap_or_else(|| format!("{}:{}", Admin::DEFAULT_HOST, self.admin_port));
         let url = if address.contains("://") { address.clone() } else { format!("http://{address}") };
         let endpoint = Endpoint::new(url).map_err(|_| format!("`{address}` is not an address; write HOST:PORT"))?;
         let token = self.token.as_ref().and_then(AdminToken::text).map(|token| format!("Bearer {token}").parse());
         let bearer = Bearer(token.transpose().map_err(|_| "the token has a character that a header cannot carry")?);
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        block_on(async {
             let connected = endpoint.connect_timeout(CONNECT_TIMEOUT).timeout(CALL_TIMEOUT).connect().await;
             let channel = connected.map_err(|error| {
                 let cause = std::iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(&error);
@@ -82,6 +86,14 @@ impl Server {
     pub fn show<T: Serialize>(&self, answer: &T, text: impl FnOnce(&T) -> String) -> Result<ExitCode, Box<dyn Error>> {
         print(&if self.json { serde_json::to_string_pretty(answer)? } else { text(answer) })?;
         Ok(ExitCode::SUCCESS)
+    }
+
+    pub fn ask<T: Serialize>(
+        &self,
+        call: impl AsyncFnOnce(Client) -> Result<Response<T>, Status>,
+        text: fn(&T) -> String,
+    ) -> Result<ExitCode, Box<dyn Error>> {
+        self.show(&self.call(call)?, text)
     }
 
     /// Makes a change, and says how far it got.
