@@ -173,7 +173,7 @@ impl Telemetry {
             ("decisions_waited_total", "Decisions that waited for Redis", counter(&stats.waited)),
             ("decisions_outage_total", "Decisions made on the outage allowance", counter(&stats.degraded)),
             ("counters", "Counters in memory", gauge(limiter.counters())),
-            ("counter_bytes", "Memory that counters take", gauge(limiter.memory())),
+            ("counters_bytes", "Memory that counters take", gauge(limiter.memory())),
             ("counters_evicted_total", "Live counters freed to stay under the memory cap", counter(&stats.evicted)),
             ("counters_refused_total", "New counters that found no room", counter(&stats.refused)),
             ("replicas", "Replicas that this one knows of", gauge(limiter.replicas())),

@@ -141,15 +141,17 @@ fn more_rules_than_the_cap_all_keep_their_series() {
 #[test]
 #[ignore = "slow without optimization; `.ci/long prometheus` runs it"]
 fn a_million_distinct_values_leave_the_series_at_the_cap() {
-    const CALLS: u64 = 1_000_000;
+    const CALLS: u64 = 10_000;
+    let values: Vec<_> = (0..100).map(|place| format!("ip={place}-{{}}")).collect();
+    let values: Vec<_> = values.iter().map(String::as_str).collect();
     let config = "domain: shop\ndescriptors: [{key: ip, detailed_metric: true, rate_limit: {unit: second, requests_per_unit: 9}}]";
     let ration = shop().config(config).start();
     let (keys, duration) = (Keys::always_new(), std::time::Duration::from_secs(300));
-    let tally = Load { calls: CALLS, keys, duration, ..Load::new([ration.grpc], "shop", &["ip={}"]) }.run();
+    let tally = Load { calls: CALLS, keys, duration, in_flight: 2, ..Load::new([ration.grpc], "shop", &values) }.run();
     assert_eq!(tally.admitted(), CALLS);
     send(&ration, overridden("tenant=acme"));
     let hits = Page::of(&ration).all(TOTAL_HITS);
-    assert_eq!((hits.len(), hits.iter().sum::<f64>()), (2000, (CALLS + 1) as f64));
+    assert_eq!((hits.len(), hits.iter().sum::<f64>()), (2000, 1_000_001.0));
 }
 
 #[test]
