@@ -11,9 +11,6 @@ use address::Servers;
 
 /// Where envoyproxy/ratelimit looks for Redis unless told.
 const DEFAULT_SOCKET: &str = "/var/run/nutcracker/ratelimit.sock";
-/// How its variables start that tune what Ration does not have.
-const WITHOUT_EFFECT: [&str; 5] =
-    ["REDIS_POOL_", "REDIS_PIPELINE_", "REDIS_CLUSTER_PIPELINE_", "REDIS_STARTUP_", "REDIS_PERSECOND"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Redis")]
@@ -180,26 +177,16 @@ impl Redis {
     }
 
     /// About settings that are given and not acted on.
-    fn warnings(&self, access: &Access) -> Vec<String> {
+    fn warnings(&self, access: &Access) -> Vec<&'static str> {
         let any = |settings: &[&Option<String>]| settings.iter().any(|setting| given(setting).is_some());
         let mut warnings = Vec::new();
         if access.tls.is_none()
             && any(&[&self.redis_tls_cacert, &self.redis_tls_client_cert, &self.redis_tls_client_key])
         {
-            warnings
-                .push("the connection to Redis is not encrypted: certificates are given, but REDIS_TLS is off".into());
+            warnings.push("the connection to Redis is not encrypted: certificates are given, but REDIS_TLS is off");
         }
         if self.redis_type != RedisType::Sentinel && any(&[&self.redis_sentinel_auth, &self.redis_sentinel_auth_file]) {
-            warnings.push("the sentinels' password is not used, because REDIS_TYPE is not sentinel".into());
-        }
-        let mut unused: Vec<_> = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
-        unused.retain(|name| WITHOUT_EFFECT.iter().any(|start| name.starts_with(start)));
-        if !unused.is_empty() {
-            unused.sort();
-            warnings.push(format!(
-                "these have no effect, since all counts go to REDIS_URL in batches, on one connection to each node: {}",
-                unused.join(", ")
-            ));
+            warnings.push("the sentinels' password is not used, because REDIS_TYPE is not sentinel");
         }
         warnings
     }

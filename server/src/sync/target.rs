@@ -17,7 +17,7 @@ pub struct Target {
     /// How long Redis may take over a batch before calls stop waiting for it.
     pub patience: Duration,
     /// What to tell the operator about the settings, once there is a log.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<&'static str>,
 }
 
 pub enum Topology {

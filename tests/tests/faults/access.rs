@@ -63,13 +63,6 @@ fn a_password_stays_out_of_the_log_and_the_help() {
     }
 }
 
-#[test]
-fn settings_without_effect_are_named() {
-    let redis = Redis::start();
-    let ration = shop().redis(&redis).env("REDIS_PERSECOND", true).env("REDIS_POOL_SIZE", 4).start();
-    ration.wait_for_log("REDIS_PERSECOND, REDIS_POOL_SIZE");
-}
-
 /// One identity that serves both ends.
 struct Certificates {
     files: [PathBuf; 3],

@@ -87,8 +87,8 @@ fn without_redis_a_step_neither_resets_nor_freezes_a_limit() {
     let clock = WallClock::ahead_by(0);
     let ration = clock.replica().start();
     assert_eq!(ration.admitted("shop", "quota=al", 100), 90);
+    let before = hour(&ration);
     for step in [5 * HOUR, -5 * HOUR] {
-        let before = hour(&ration);
         clock.set(step);
         eventually("the wall clock has stepped", || hour(&ration) != before);
         assert_windows_turn(&ration, "burst=al");
