@@ -54,7 +54,7 @@ fn domain(
     let unmatched = agreed("unmatched", documents, |document| Ok(document.config.unmatched))?;
     let response = agreed("response", documents, |document| {
         let Some(config) = &document.config.response else { return Ok(None) };
-        Ok(Some(At { line: config.line, value: Arc::new(response::compile(config, None)?) }))
+        Ok(Some(At { line: config.line, value: Arc::new(response::compile(config, None, &mut Default::default())?) }))
     })?;
     let response_config = documents.iter().find_map(|document| document.config.response.as_deref());
 

@@ -2,7 +2,9 @@
 
 mod template;
 
-pub(super) use self::template::Template;
+use std::sync::Arc;
+
+pub(super) use self::template::{Escape, Template};
 use super::config::{Header, ResetFormat};
 use crate::entry::Entry;
 
@@ -12,7 +14,7 @@ pub struct Response {
     pub(super) headers: Vec<(Header, String)>,
     pub(super) reset: ResetFormat,
     pub(super) content_type: String,
-    pub(super) body: Option<Template>,
+    pub(super) body: Option<Arc<Template>>,
 }
 
 /// How a descriptor stands against the limit that an answer describes. Times are already rounded up.

@@ -1,5 +1,6 @@
 //! Adaptive limits: a limit scaled by other entries of its descriptor.
 
+use std::cell::LazyCell;
 use std::ops::{Bound, RangeBounds};
 
 use crate::entry::Entry;
@@ -42,11 +43,11 @@ impl Scale {
     fn for_value(&self, amount: u32, value: &[u8]) -> Option<u32> {
         let text = str::from_utf8(value).ok()?.trim();
         let mut readable = !text.is_empty();
+        let number = LazyCell::new(|| self.number(text));
         for case in &self.cases {
             let fits = match &case.condition {
                 Condition::Equals(wanted) => **wanted == *text,
                 Condition::Within(low, high) => {
-                    let number = self.number(text);
                     readable &= number.is_some();
                     number.is_some_and(|number| (*low, *high).contains(&number))
                 }

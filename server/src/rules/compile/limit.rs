@@ -26,6 +26,12 @@ pub fn compile_all(node: &At<NodeConfig>, options: &Options, notes: &mut Notes) 
     }
     let mut limits = Limits { counted: Vec::new(), unlimited: false, replaces: Vec::new() };
     for &config in &configs {
+        if let (Some(replaced), Some(_)) = (config.replaces.first(), &config.mode) {
+            refuse!(
+                replaced.line,
+                "`replaces` would lift the other limit even while this `mode` is off; remove it, so that both apply"
+            );
+        }
         for replaced in &config.replaces {
             if replaced.name.is_empty() {
                 refuse!(replaced.line, "this item of `replaces` has no `name`; add one");
@@ -127,7 +133,7 @@ fn compile(
         soft: config.soft.as_ref().map(|soft| response::header_name(&soft.header)).transpose()?,
         charge_denied: config.charge_denied.or(node.charge_denied).map(|charge| *charge),
         base: Limit { max, window, overshoot, on_store_failure },
-        scales: config.scale.iter().flat_map(|scales| scales.iter()).map(scale::compile).collect::<Result<_, _>>()?,
+        scales: config.scale.as_ref().map(scale::compile_all).transpose()?.unwrap_or_default(),
     })
 }
 

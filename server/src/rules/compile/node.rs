@@ -17,8 +17,8 @@ const MAX_LEVELS: usize = 32;
 /// Siblings, with the file they are in. A merged domain's top level comes from several.
 type Level<'a> = [(&'a Arc<str>, &'a [At<NodeConfig>])];
 
-/// A parent, a key and a regex.
-type RegexUse = (Option<u32>, Arc<str>, Box<str>);
+/// A parent, a key, and a regex or shared pattern.
+type TextUse = (Option<u32>, Arc<str>, Box<str>);
 
 pub struct Builder<'a> {
     options: &'a Options,
@@ -27,7 +27,8 @@ pub struct Builder<'a> {
     warnings: &'a mut Warnings,
     rules: Vec<Rule>,
     index: Index,
-    regex_owners: HashMap<RegexUse, u32>,
+    text_owners: HashMap<TextUse, u32>,
+    bodies: response::InheritedBodies,
 }
 
 impl<'a> Builder<'a> {
@@ -37,8 +38,8 @@ impl<'a> Builder<'a> {
         regexes: &'a mut Regexes,
         warnings: &'a mut Warnings,
     ) -> Self {
-        let (rules, index, regex_owners) = Default::default();
-        Self { options, domain_response, regexes, warnings, rules, index, regex_owners }
+        let (rules, index, text_owners, bodies) = Default::default();
+        Self { options, domain_response, regexes, warnings, rules, index, text_owners, bodies }
     }
 
     pub fn finish(self) -> (Vec<Rule>, Index) {
@@ -113,7 +114,9 @@ impl<'a> Builder<'a> {
         }
         let inherited = self.domain_response.as_ref();
         let response = match &node.response {
-            Some(own) => Some(Arc::new(response::compile(own, inherited.map(|(config, _)| *config))?)),
+            Some(own) => {
+                Some(Arc::new(response::compile(own, inherited.map(|(config, _)| *config), &mut self.bodies)?))
+            }
             None => inherited.map(|(_, response)| Arc::clone(response)),
         };
         let rule = Rule {
@@ -168,6 +171,17 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// A shared counter is named by its text, so a `value` and a `regex` that read alike would count together.
+    fn claim_text(&mut self, rule: &Rule) -> Result<(), Clash> {
+        let text = match &rule.selector {
+            Selector::Regex(text) => text,
+            Selector::Value(text) if rule.shared => text,
+            _ => return Ok(()),
+        };
+        let earlier = self.text_owners.insert((rule.parent, Arc::clone(&rule.key), text.clone()), rule.index);
+        earlier.map_or(Ok(()), |earlier| Err(Clash(earlier)))
+    }
+
     fn add_to_index(&mut self, rule: &Rule, node: &NodeConfig) -> Result<(), Problem> {
         let (parent, key, id) = (rule.parent, &rule.key, rule.index);
         let siblings = self.index.siblings_mut(parent, key);
@@ -182,10 +196,10 @@ impl<'a> Builder<'a> {
             Selector::Regex(text) => {
                 let line = line_of(&node.regex).unwrap_or(rule.line);
                 siblings.add_pattern(self.regexes.get(text, normalize.lowercase, line)?, id);
-                let earlier = self.regex_owners.insert((parent, Arc::clone(key), text.clone()), id);
-                earlier.map_or(Ok(()), |earlier| Err(Clash(earlier)))
+                Ok(())
             }
         };
+        let added = added.and_then(|()| self.claim_text(rule));
         added.map_err(|Clash(earlier)| {
             let earlier = &self.rules[earlier as usize];
             let what = match &rule.selector {

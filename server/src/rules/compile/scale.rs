@@ -4,7 +4,16 @@ use crate::rules::config::{At, CaseConfig, ScaleConfig};
 use crate::rules::diagnostic::{Problem, refuse};
 use crate::rules::scale::{Case, Condition, MILLION, Scale};
 
-pub fn compile(config: &At<ScaleConfig>) -> Result<Scale, Problem> {
+const MAX_SCALES: usize = 16;
+
+pub fn compile_all(configs: &At<Vec<At<ScaleConfig>>>) -> Result<Box<[Scale]>, Problem> {
+    if configs.len() > MAX_SCALES {
+        refuse!(configs.line, "this limit has more than {MAX_SCALES} scales; join those that have the same `by`");
+    }
+    configs.iter().map(compile).collect()
+}
+
+fn compile(config: &At<ScaleConfig>) -> Result<Scale, Problem> {
     if config.by.is_empty() || config.cases.is_empty() {
         refuse!(config.line, "a scale needs an entry's key in `by`, and `cases` such as `[{{equals: pro, times: 2}}]`");
     }

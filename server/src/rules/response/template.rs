@@ -40,8 +40,8 @@ enum Part {
     RetryAfterSeconds,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Escape {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Escape {
     Plain,
     Json,
     Markup,
@@ -128,7 +128,7 @@ fn placeholder(name: &str, line: u32) -> Result<Part, Problem> {
 }
 
 impl Escape {
-    fn for_type(content_type: &str) -> Option<Self> {
+    pub fn for_type(content_type: &str) -> Option<Self> {
         let essence = content_type.split(';').next()?.trim().to_ascii_lowercase();
         match essence.rsplit(['/', '+']).next()? {
             "json" => Some(Self::Json),

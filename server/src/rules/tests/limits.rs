@@ -66,8 +66,8 @@ fn modes_soft_limits_and_replaced_names_reach_the_rule() {
         "- key: a
   rate_limits:
   - {unit: minute, requests_per_unit: 60, replaces: [{name: x}]}
-  - {unit: minute, requests_per_unit: 6, mode: under_attack, replaces: [{name: y}]}
-  - {unit: minute, requests_per_unit: 3, soft: {header: X-Captcha}}
+  - {unit: minute, requests_per_unit: 6, mode: under_attack}
+  - {unit: minute, requests_per_unit: 3, soft: {header: X-Captcha}, replaces: [{name: y}]}
 - {key: b, rate_limit: {unlimited: true, replaces: [{name: z}]}}
 - {key: exempt}",
     ))

@@ -160,3 +160,30 @@ fn runaway_nesting_and_aliases_are_refused() {
     refused(&chain(10, 12), 2, "too large");
     refused(&chain(1, 200), 2, "more than 100 deep");
 }
+
+#[test]
+fn a_limit_that_is_sometimes_off_cannot_replace_another() {
+    let node = "- {key: k, rate_limit: {unit: hour, requests_per_unit: 1, mode: attack, replaces: [{name: usual}]}}";
+    refused(&in_domain(node), 3, "even while this `mode` is off");
+}
+
+#[test]
+fn scales_header_names_and_content_types_are_bounded() {
+    let scaled = |count| {
+        let scales = "{by: s, cases: [{equals: a, times: 2}]},".repeat(count);
+        in_domain(&format!("- {{key: k, rate_limit: {{unit: hour, requests_per_unit: 1, scale: [{scales}]}}}}"))
+    };
+    domain_of(&scaled(16));
+    refused(&scaled(17), 3, "more than 16 scales");
+    let long = "x".repeat(257);
+    for keys in [format!("content_type: a/{long}"), format!("headers: [Retry-After], rename: {{Retry-After: {long}}}")]
+    {
+        refused(&format!("domain: d\nresponse: {{{keys}}}"), 2, "over 256 bytes");
+    }
+}
+
+#[test]
+fn a_pattern_and_a_regex_cannot_name_one_shared_counter() {
+    let nodes = "- {key: k, value: a*, share_threshold: true}\n- {key: k, regex: a*, share_threshold: true}";
+    refused(&in_domain(nodes), 4, "already defined at f.yaml:3");
+}

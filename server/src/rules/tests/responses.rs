@@ -89,3 +89,19 @@ fn every_placeholder_has_its_value() {
     let facts = Facts { name: "login", entries: &[Entry::new("k", [b'x'; 9000])], ..DENIED };
     assert_eq!(body(&r, &facts), format!("d login 5 0 60 42 1800000042 {}", "x".repeat(256)));
 }
+
+#[test]
+fn rules_that_inherit_a_body_share_it_unless_they_escape_it_differently() {
+    let limit = "rate_limit: {unit: hour, requests_per_unit: 1}";
+    let d = domain_of(&format!(
+        "domain: d
+response: {{body: '{{{{name}}}}'}}
+descriptors:
+- {{key: a, {limit}, response: {{reset: seconds}}}}
+- {{key: b, {limit}, response: {{headers: [Retry-After]}}}}
+- {{key: c, {limit}, response: {{content_type: text/html}}}}"
+    ));
+    let [a, b, c] = ["a=1", "b=1", "c=1"].map(|descriptor| rule(&d, descriptor).response.as_deref().unwrap());
+    assert!(std::sync::Arc::ptr_eq(a.body.as_ref().unwrap(), b.body.as_ref().unwrap()));
+    assert_eq!([a, c].map(|response| body(response, &Facts { name: "<", ..DENIED })), ["<", "&#60;"]);
+}
