@@ -36,7 +36,7 @@ impl Browser {
         let opened = Http::post(address, "/session").json(&json!({"capabilities": {"alwaysMatch": wanted}})).send();
         let session = format!("/session/{}", succeeded(opened)["value"]["sessionId"].as_str().unwrap());
         let browser = Self { address, session, _driver: driver };
-        let size = json!({"width": 1280, "height": 850, "deviceScaleFactor": 1, "mobile": false});
+        let size = json!({"width": 1280, "height": 870, "deviceScaleFactor": 1, "mobile": false});
         browser.emulate("setDeviceMetricsOverride", size);
         browser.send("url", json!({"url": format!("http://{}", ration.admin)}));
         browser

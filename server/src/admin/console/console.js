@@ -4,7 +4,7 @@ import { keyLink, resetButton } from "./explain.js";
 import { showRates } from "./rates.js";
 import { button, byId, call, change, distance, el, fill, keyText, server, short, table } from "./shared.js";
 
-const MOST_KEYS = 6;
+const MOST_KEYS = 9;
 const MOST_UNMATCHED = 12;
 const MODE_TIMES = [["for 10 min", "600s"], ["for 1 hour", "3600s"], ["for 1 day", "86400s"], ["until off", ""]];
 
@@ -33,7 +33,7 @@ function showStatus(status) {
 }
 
 function showTopKeys({ consumers = [], denied = [], seconds }, force) {
-  for (const span of document.querySelectorAll(".span")) span.textContent = `, last ${seconds} s`;
+  for (const span of document.querySelectorAll(".span")) span.textContent = `, ${seconds} s, sampled`;
   const row = ({ key, count }) => [el("td.name", keyLink(key)), el("td.number", short(count))];
   const withReset = (seen) => [...row(seen), el("td.action", !seen.inexact && resetButton(seen.key))];
   fill("consumers", table(consumers.map(row), "No calls lately."), force);
@@ -43,8 +43,7 @@ function showTopKeys({ consumers = [], denied = [], seconds }, force) {
 function showUnmatched({ unmatched = [] }, force) {
   const row = ({ sighting: { key, count, lastSeen }, explanation }) => [
     el("td.name", keyLink(key), el("div.quiet.why", explanation.reason)),
-    el("td.number", short(count)),
-    el("td.number.quiet", `${distance(lastSeen)} ago`),
+    el("td.number", short(count), el("div.quiet", `${distance(lastSeen)} ago`)),
   ];
   fill("unmatched", table(unmatched.slice(0, MOST_UNMATCHED).map(row), "Every recent descriptor matched a rule."), force);
 }

@@ -52,7 +52,7 @@ function explanation({ key, cause, reason, rule, suggestion, over, outcome, coun
       "dl",
       isOneOfSeveral && fact("Descriptor", el("code", keyText(key))),
       !isMatched && fact("No match", reason),
-      rule && fact(isMatched ? "Rule" : "Nearest", el("code", rule.path), el("div", rule.summary), el("div.quiet", `${rule.file}:${rule.line}`)),
+      rule && fact(isMatched ? "Rule" : "Nearest", el("code", rule.path), " ", source(rule), el("div", rule.summary)),
       suggestion && fact("Try", keyLink(suggestion)),
     ),
     all.map(counter),
@@ -61,6 +61,9 @@ function explanation({ key, cause, reason, rule, suggestion, over, outcome, coun
       el("div.actions.writes", resetButton(key), all.some(({ kind }) => kind === "LOCKOUT") && button("button", "Lift lockout", unlock)),
   );
 }
+
+const source = ({ file = "", line }) =>
+  Object.assign(el("span.quiet", `${file.split("/").at(-1)}:${line ?? 0}`), { title: file });
 
 function counter({ summary, used = 0, limit, resetsAt, overridden }) {
   const hasLimit = limit !== undefined;
