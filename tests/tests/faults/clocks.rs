@@ -106,7 +106,7 @@ fn a_step_back_of_rediss_clock_neither_resets_nor_freezes_a_limit() {
     fleet[0].admitted("shop", "burst=al", 40);
     let before = seconds(&redis);
     clock.set(-5 * HOUR);
-    assert!(seconds(&redis) < before);
+    eventually("Redis has seen the step", || seconds(&redis) < before - HOUR);
     sleep(Duration::from_secs(1));
     assert_windows_turn(&fleet[0], "burst=al");
     assert_eq!(fleet[1].admitted("shop", "quota=al", 50), 40);
