@@ -32,7 +32,7 @@ const REPORT_PERIOD: Duration = Duration::from_secs(5);
 /// How long an assignment, and a proxy's part in the fleet's demand, outlast the report behind them.
 const LIFETIME: Duration = Duration::from_secs(20);
 
-const MAX_STREAMS: usize = 4096;
+const MAX_STREAMS: usize = 1024;
 /// Over all streams. Further buckets are still limited, but nothing is remembered of them.
 const MAX_BUCKETS: usize = 100_000;
 /// This many buckets share a visit to the store, and a response.

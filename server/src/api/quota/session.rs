@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use ration_proto::envoy::rlqs::BucketId;
 use ration_proto::envoy::rlqs::rate_limit_quota_response::{BucketAction, bucket_action};
 use ration_proto::envoy::rlqs::rate_limit_quota_usage_reports::BucketQuotaUsage;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -89,7 +90,9 @@ impl<'d> Session<'d> {
                 }
                 None => bucket_action::BucketAction::AbandonAction(bucket_action::AbandonAction {}),
             };
-            actions.push(BucketAction { bucket_id: usage.bucket_id.clone(), bucket_action: Some(action) });
+            if usage.bucket_id.as_ref().is_some_and(is_text) {
+                actions.push(BucketAction { bucket_id: usage.bucket_id.clone(), bucket_action: Some(action) });
+            }
         }
         actions
     }
@@ -112,6 +115,11 @@ impl<'d> Session<'d> {
             consume_budget().await;
         }
     }
+}
+
+/// Envoy sends any bytes, but reads only UTF-8: one other value in a response would end the stream.
+fn is_text(id: &BucketId) -> bool {
+    id.bucket.iter().all(|entry| str::from_utf8(&entry.key).and(str::from_utf8(&entry.value)).is_ok())
 }
 
 fn limits(decider: &Decider, domain: Option<&Domain>, entries: Vec<Entry>) -> Vec<Ask> {
