@@ -48,7 +48,7 @@ pub struct Config {
     pub healthy_with_at_least_one_config_loaded: bool,
 
     /// Only redis. It is read so that another value stops start-up
-    #[arg(long, env, value_parser = backend, hide = true, value_name = "TYPE")]
+    #[arg(long, env, value_parser = backend, value_name = "TYPE")]
     backend_type: Option<()>,
 
     #[command(flatten)]

@@ -1,0 +1,194 @@
+//! A control plane that sends what the test tells it to, and the TLS that Envoy Gateway puts before it.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, mpsc};
+
+use futures_util::stream::{BoxStream, StreamExt};
+use prost::Message;
+use ration_proto::envoy::xds::aggregated_discovery_service_server::{
+    AggregatedDiscoveryService, AggregatedDiscoveryServiceServer,
+};
+use ration_proto::envoy::xds::{
+    CONFIG_TYPE_URL, DiscoveryRequest, DiscoveryResponse, RateLimitConfig, RateLimitDescriptor, RateLimitPolicy,
+    RateLimitUnit,
+};
+use ration_proto::well_known::Any;
+use ration_tests::{PATIENCE, block_on, free_address, program};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::metadata::MetadataMap;
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+use tonic::{Request, Response, Status, Streaming};
+
+/// Stops a server when dropped.
+pub struct Running(AbortHandle);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+pub struct Plane {
+    pub address: SocketAddr,
+    streams: mpsc::Receiver<Stream>,
+    _server: Running,
+}
+
+pub struct Stream {
+    pub headers: MetadataMap,
+    requests: Streaming<DiscoveryRequest>,
+    responses: UnboundedSender<Result<DiscoveryResponse, Status>>,
+}
+
+struct Service(mpsc::Sender<Stream>);
+
+#[tonic::async_trait]
+impl AggregatedDiscoveryService for Service {
+    type StreamAggregatedResourcesStream = BoxStream<'static, Result<DiscoveryResponse, Status>>;
+
+    async fn stream_aggregated_resources(
+        &self,
+        request: Request<Streaming<DiscoveryRequest>>,
+    ) -> Result<Response<Self::StreamAggregatedResourcesStream>, Status> {
+        let ((headers, _, requests), (responses, mut queue)) = (request.into_parts(), unbounded_channel());
+        let _ = self.0.send(Stream { headers, requests, responses });
+        // Like Go's servers, it sends no headers before its first response.
+        let first = queue.recv().await.ok_or(Status::unavailable("the plane hung up"))?;
+        let rest = UnboundedReceiverStream::new(queue);
+        Ok(Response::new(tokio_stream::once(first).chain(rest).boxed()))
+    }
+}
+
+impl Plane {
+    pub fn start() -> Self {
+        Self::start_at(free_address())
+    }
+
+    pub fn start_at(address: SocketAddr) -> Self {
+        let (opened, streams) = mpsc::channel();
+        let server = block_on(async {
+            let router = Server::builder().add_service(AggregatedDiscoveryServiceServer::new(Service(opened)));
+            tokio::spawn(router.serve_with_incoming(TcpIncoming::bind(address).unwrap())).abort_handle()
+        });
+        Self { address, streams, _server: Running(server) }
+    }
+
+    /// The next stream, and the request that opens it.
+    #[track_caller]
+    pub fn accept(&self) -> (Stream, DiscoveryRequest) {
+        let mut stream = self.streams.recv_timeout(PATIENCE).expect("a client connects");
+        let first = stream.next();
+        (stream, first)
+    }
+
+    /// Offers the plane at `address`, over TLS 1.3 alone and only to clients with a certificate from the
+    /// folder's authority. Stopping it cuts its connections.
+    pub fn behind_tls(&self, address: SocketAddr, folder: &Path) -> Running {
+        let (acceptor, plane) = (acceptor(folder), self.address);
+        let listener = block_on(TcpListener::bind(address)).unwrap();
+        let accept = async move {
+            let mut connections = JoinSet::new();
+            while let Ok((socket, _)) = listener.accept().await {
+                let handshake = acceptor.accept(socket);
+                connections.spawn(async move {
+                    tokio::io::copy_bidirectional(&mut handshake.await?, &mut TcpStream::connect(plane).await?).await
+                });
+            }
+        };
+        Running(block_on(async { tokio::spawn(accept).abort_handle() }))
+    }
+}
+
+impl Stream {
+    pub fn send(&self, version: &str, configs: &[RateLimitConfig]) {
+        let resource =
+            |config: &RateLimitConfig| Any { type_url: CONFIG_TYPE_URL.into(), value: config.encode_to_vec().into() };
+        let response = DiscoveryResponse {
+            version_info: version.into(),
+            resources: configs.iter().map(resource).collect(),
+            type_url: CONFIG_TYPE_URL.into(),
+            nonce: format!("nonce {version}"),
+        };
+        self.responses.send(Ok(response)).unwrap();
+    }
+
+    /// Sends a configuration and returns the client's answer.
+    #[track_caller]
+    pub fn offer(&mut self, version: &str, configs: &[RateLimitConfig]) -> DiscoveryRequest {
+        self.send(version, configs);
+        let answer = self.next();
+        assert_eq!(answer.response_nonce, format!("nonce {version}"));
+        answer
+    }
+
+    /// Sends a configuration that must be accepted.
+    #[track_caller]
+    pub fn install(&mut self, version: &str, configs: &[RateLimitConfig]) {
+        let answer = self.offer(version, configs);
+        assert_eq!((&*answer.version_info, answer.error_detail), (version, None));
+    }
+
+    #[track_caller]
+    fn next(&mut self) -> DiscoveryRequest {
+        let request = block_on(async { tokio::time::timeout(PATIENCE, self.requests.message()).await });
+        let request = request.expect("a request in time").unwrap().expect("an open stream");
+        assert!(request.type_url == CONFIG_TYPE_URL && request.node.is_some() && request.resource_names.is_empty());
+        request
+    }
+}
+
+/// A node that gives each value of `key` a limit.
+pub fn limited(key: &str, requests_per_unit: u32, unit: RateLimitUnit) -> RateLimitDescriptor {
+    let rate_limit = Some(RateLimitPolicy { unit: unit.into(), requests_per_unit, ..Default::default() });
+    RateLimitDescriptor { key: key.into(), rate_limit, ..Default::default() }
+}
+
+pub fn config(domain: &str, descriptors: Vec<RateLimitDescriptor>) -> RateLimitConfig {
+    RateLimitConfig { name: domain.into(), domain: domain.into(), descriptors }
+}
+
+/// Writes `ca.crt`, `tls.crt` and `tls.key` as Envoy Gateway makes them: RSA, with no extended key usage.
+pub fn install_rsa_certificates(folder: &Path) {
+    std::fs::write(folder.join("empty.cnf"), "").unwrap();
+    for arguments in [
+        "-subj /CN=authority -keyout ca.key -out ca.crt -addext basicConstraints=critical,CA:true",
+        "-subj /CN=envoy-gateway -keyout pkcs8.key -out tls.crt -CA ca.crt -CAkey ca.key \
+         -addext subjectAltName=DNS:localhost,DNS:envoy-gateway -addext keyUsage=digitalSignature,keyEncipherment",
+    ] {
+        openssl(folder, &format!("req -config empty.cnf -x509 -newkey rsa:2048 -nodes -days 2 {arguments}"));
+    }
+    openssl(folder, "rsa -traditional -in pkcs8.key -out tls.key");
+}
+
+fn openssl(folder: &Path, arguments: &str) {
+    let output =
+        Command::new(program("openssl")).current_dir(folder).args(arguments.split_whitespace()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[allow(deprecated, reason = "ring is the provider that the server uses")]
+fn acceptor(folder: &Path) -> TlsAcceptor {
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let certificate = |name| CertificateDer::from_pem_file(folder.join(name)).unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add(certificate("ca.crt")).unwrap();
+    let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build().unwrap();
+    let builder =
+        ServerConfig::builder_with_provider(provider).with_protocol_versions(&[&rustls::version::TLS13]).unwrap();
+    let key = PrivateKeyDer::from_pem_file(folder.join("tls.key")).unwrap();
+    let mut config =
+        builder.with_client_cert_verifier(clients).with_single_cert(vec![certificate("tls.crt")], key).unwrap();
+    config.alpn_protocols = vec![b"h2".to_vec()];
+    Arc::new(config).into()
+}
