@@ -1,0 +1,50 @@
+//! Follows where a stream's messages end, without keeping them.
+
+/// A flag and a length.
+const PREFIX_BYTES: usize = 5;
+
+#[derive(Debug, Default)]
+pub(super) struct Progress {
+    /// How much of the next prefix has come, and its last four bytes.
+    prefix_seen: usize,
+    length: u32,
+    body_left: usize,
+}
+
+impl Progress {
+    pub fn is_between_messages(&self) -> bool {
+        self.prefix_seen == 0 && self.body_left == 0
+    }
+
+    pub fn pass(&mut self, mut piece: &[u8]) {
+        loop {
+            let body = self.body_left.min(piece.len());
+            self.body_left -= body;
+            let Some((&byte, rest)) = piece[body..].split_first() else { return };
+            piece = rest;
+            self.length = self.length << 8 | u32::from(byte);
+            self.prefix_seen = (self.prefix_seen + 1) % PREFIX_BYTES;
+            if self.prefix_seen == 0 {
+                self.body_left = self.length as usize;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ends_are_found_however_the_stream_is_cut() {
+        let stream = [1, 0, 0, 0, 2, 9, 9, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 9];
+        for size in 1..=stream.len() {
+            let (mut progress, mut passed) = (Progress::default(), 0);
+            for piece in stream.chunks(size) {
+                progress.pass(piece);
+                passed += piece.len();
+                assert_eq!(progress.is_between_messages(), [7, 12, 18].contains(&passed));
+            }
+        }
+    }
+}
