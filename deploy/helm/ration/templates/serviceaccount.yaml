@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "ration.name" . }}
+  labels: {{- include "ration.labels" . | nindent 4 }}
