@@ -8,6 +8,7 @@ pub mod framing;
 mod metered;
 mod methods;
 mod outgoing;
+mod progress;
 mod transport;
 mod unary;
 

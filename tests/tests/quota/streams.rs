@@ -137,3 +137,15 @@ fn streams_are_bounded_and_a_closed_one_makes_room() {
     drop(last);
     eventually_eq(|| open(spare.clone()).err(), None);
 }
+
+#[test]
+fn a_stream_carries_any_amount_in_reports_of_a_bounded_size() {
+    let ration = example().start();
+    let mut proxy = Proxy::open(&ration, "shop");
+    for _ in 0..12 {
+        assert_eq!(tokens(proxy.report(usage("x".repeat(1 << 20), 1, 0))), (100, 100));
+    }
+    proxy.send(vec![usage("x".repeat(4 << 20), 1, 0)]);
+    assert_eq!(proxy.receive().unwrap_err().code(), Code::OutOfRange);
+    ration.wait_for_log("a quota report is over 4 MiB");
+}

@@ -8,13 +8,14 @@ use h2::server::SendResponse;
 use h2::{Reason, RecvStream, SendStream};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{Sender, channel};
 use tonic::Status;
 use tonic::body::Body;
 use tower::ServiceExt;
 
 use super::Server;
 use super::outgoing::Outgoing;
+use super::progress::Progress;
 use crate::api::listener::memory::{Account, PIECE_COST};
 
 /// Streams such as a health watch never end by themselves, so a shutdown ends them after this long.
@@ -23,6 +24,9 @@ const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 const CALL_COST: usize = 32 << 10;
 /// All that a client may send on one stream. Health checks and reflection ask only for names.
 const MAX_REQUEST_BYTES: usize = 256 << 10;
+/// A quota stream never ends, so its bound is on what has not been read yet.
+const MAX_QUOTA_BACKLOG: usize = 2 * super::MAX_MESSAGE_BYTES;
+const QUOTA_PATH: &str = "/envoy.service.rate_limit_quota.v3.RateLimitQuotaService/StreamRateLimitQuotas";
 
 pub(super) async fn call<'s>(
     server: &Server,
@@ -33,28 +37,40 @@ pub(super) async fn call<'s>(
     // A header's value may be shared with others, but its place in the map is not.
     let _held = account.hold(CALL_COST + request.headers().len() * 2 * PIECE_COST);
     let (head, stream) = request.into_parts();
-    let (pieces, mut received) = unbounded_channel();
+    let is_quota = head.uri.path() == QUOTA_PATH;
+    // The bounds on bytes are reached first, which leaves room for the error.
+    let (pieces, mut received) = channel(MAX_QUOTA_BACKLOG / PIECE_COST + 1);
     let body = Body::new(StreamBody::new(futures_util::stream::poll_fn(move |cx| received.poll_recv(cx))));
     tokio::select! {
         biased;
-        () = receive(stream, pieces, account) => {}
+        () = receive(stream, pieces, account, is_quota) => {}
         () = answer(server, http::Request::from_parts(head, body), respond, account) => {}
     }
 }
 
 /// Takes the request as fast as it comes, so that none of it lies uncounted in h2. Never ends.
-async fn receive(mut stream: RecvStream, pieces: UnboundedSender<Result<Frame<Bytes>, Status>>, account: &Account) {
+async fn receive(
+    mut stream: RecvStream,
+    pieces: Sender<Result<Frame<Bytes>, Status>>,
+    account: &Account,
+    is_quota: bool,
+) {
     let (mut held, mut total) = (account.hold(0), 0);
+    let mut progress = Progress::default();
     while let Some(Ok(piece)) = stream.data().await {
         let _ = stream.flow_control().release_capacity(piece.len());
+        if is_quota && progress.is_between_messages() && pieces.capacity() == pieces.max_capacity() {
+            (held, total) = (account.hold(0), 0);
+        }
+        progress.pass(&piece);
         total += PIECE_COST + piece.len();
-        if total > MAX_REQUEST_BYTES {
-            let _ = pieces.send(Err(Status::resource_exhausted("the request is too long for this method")));
+        if total > if is_quota { MAX_QUOTA_BACKLOG } else { MAX_REQUEST_BYTES } {
+            let _ = pieces.try_send(Err(Status::resource_exhausted("the request is too long for this method")));
             break;
         }
         held.grow(PIECE_COST + piece.len());
         // A copy lets go of the connection's read buffer.
-        let _ = pieces.send(Ok(Frame::data(Bytes::copy_from_slice(&piece))));
+        let _ = pieces.try_send(Ok(Frame::data(Bytes::copy_from_slice(&piece))));
     }
     drop((pieces, stream));
     pending().await
