@@ -331,8 +331,27 @@ impl Limiter {
                 },
             );
         }
+        if !allowed && asks.len() > 1 {
+            self.time_repeats(asks, now);
+        }
         if asks.iter().any(|ask| ask.outcome.degraded) {
             self.stats.degraded.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Asks on one counter can be retried only when it has room for all of them.
+    fn time_repeats(&self, asks: &mut [Ask], now: Micros) {
+        let mut spenders: SmallVec<[&mut Ask; 8]> =
+            asks.iter_mut().filter(|ask| ask.role == Role::Required && ask.spends()).collect();
+        spenders.sort_by_key(|ask| ask.id.scatter());
+        for repeats in spenders.chunk_by_mut(|a, b| a.id == b.id).filter(|repeats| repeats.len() > 1) {
+            let mut cost = 0;
+            for ask in repeats {
+                cost = (cost + ask.cost).min(MAX_COUNT);
+                let room_at = self.table.update(ask.id, |counter| counter.has_room_at(ask.max().saturating_sub(cost)));
+                let retry_at = ask.outcome.retry_at.filter(|_| cost <= ask.max());
+                ask.outcome.retry_at = retry_at.map(|at| at.max(room_at.flatten().unwrap_or(now)));
+            }
         }
     }
 }

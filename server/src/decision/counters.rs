@@ -54,6 +54,8 @@ impl Decider {
                 add(CounterKind::Dormant, &limit.counter(&found.counter), limit.limit_for(entries).limit);
             }
             if let Some(penalty) = &found.rule.penalty {
+                let lockout = penalty::lockout_check(&found.counter, penalty);
+                add(CounterKind::Lockout, &lockout.name, lockout.limit);
                 let denials = penalty::denials(&found.counter, penalty, 0, Charge::Never);
                 add(CounterKind::Denials, &denials.name, denials.limit);
                 let strikes = penalty::strikes(&found.counter, penalty, 0, Charge::Never);

@@ -57,6 +57,7 @@ impl Decider {
             plan.statuses.push(Status { verdict, rule, binding: None, in_quota_group: false, soft_limits_passed });
         }
         plan.cancel_replaced();
+        plan.drop_idle_lockouts();
         plan.merge_shared_counters();
         plan.assign_roles(self.options.quota_mode);
         Ok(plan)
@@ -164,6 +165,17 @@ impl<'r> Plan<'r> {
             if let (_, Purpose::Limit(Label { name, .. }) | Purpose::Soft { name, .. }) = self.purposes[at]
                 && replaced.contains(&name)
             {
+                self.remove(at);
+            }
+        }
+    }
+
+    /// A lockout holds only while one of its rule's limits does: not replaced, and with its mode on.
+    fn drop_idle_lockouts(&mut self) {
+        for at in (0..self.purposes.len()).rev() {
+            let (descriptor, Purpose::Lockout) = self.purposes[at] else { continue };
+            let mut own = self.purposes[..at].iter().rev().take_while(|(earlier, _)| *earlier == descriptor);
+            if !own.any(|(_, purpose)| matches!(purpose, Purpose::Limit(_))) {
                 self.remove(at);
             }
         }

@@ -64,6 +64,16 @@ async fn lockouts_escalate_to_their_cap_and_are_forgotten() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_lockout_ends_with_the_mode_of_its_only_limit() {
+    let node = "- {key: user, rate_limit: {unit: minute, requests_per_unit: 1, mode: attack}, penalty: {lockout: 1h}}";
+    let decider = decider(0, node);
+    decider.board.post(MODE, "attack", String::new(), START + 60 * SECOND, START);
+    assert_eq!(waits(&decider).await, [0, 3600]);
+    pass(60).await;
+    assert_eq!(waits(&decider).await, [0, 0]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn reports_refunds_and_peeks_are_not_denials() {
     let decider = decider(0, LOCKOUT);
     for intent in [Intent::Report, Intent::Hit { weighted: true }, Intent::Peek, Intent::Refund { charged_at: None }] {
@@ -108,4 +118,16 @@ async fn a_call_waits_three_quarters_of_its_timeout_for_a_silent_store_within_bo
         assert_eq!(started.elapsed(), Duration::from_millis(waited));
     }
     assert_eq!(allowed, [true, true, true, false], "one of two replicas gets half of 5, rounded up");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_descriptor_sent_twice_waits_for_room_for_both() {
+    let node = "- {key: user, rate_limit: {algorithm: token_bucket, unit: minute, requests_per_unit: 1, burst: 2}}";
+    let decider = decider(0, node);
+    let (mut twice, snapshot) = (request(Intent::Check), decider.snapshot());
+    twice.descriptors.extend_from_within(..);
+    assert!(decider.decide(&snapshot, &twice).await.unwrap().allowed);
+    let denied = decider.decide(&snapshot, &twice).await.unwrap();
+    pass(denied.seconds_until(denied.retry_at().unwrap())).await;
+    assert!(decider.decide(&snapshot, &twice).await.unwrap().allowed);
 }

@@ -145,9 +145,19 @@ impl Ask {
     }
 }
 
-/// Whether what is known of a request's asks already denies it.
+/// Whether what is known of a request's asks already denies it. They come in order of member.
 pub fn is_denied(asks: &[Ask]) -> bool {
-    let spent = |role| asks.iter().any(|ask| ask.role == role && !ask.fits());
-    let mut members = asks.iter().map(|ask| ask.role).filter(|role| matches!(role, Role::Quota { .. })).peekable();
-    spent(Role::Required) || (members.peek().is_some() && members.all(spent))
+    let (mut members, mut spent_members) = (0, 0);
+    let (mut last, mut last_spent) = (None, None);
+    for ask in asks {
+        match ask.role {
+            Role::Required if !ask.fits() => return true,
+            Role::Quota { member } => {
+                members += usize::from(last.replace(member) != Some(member));
+                spent_members += usize::from(!ask.fits() && last_spent.replace(member) != Some(member));
+            }
+            _ => {}
+        }
+    }
+    members > 0 && spent_members == members
 }

@@ -1,5 +1,6 @@
 //! Days, weeks, months and years as a time zone's calendar has them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::civil::{Date, date};
@@ -10,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use super::{Micros, SECOND, Unit};
 
 /// Each distinct calendar is made once and kept, so that a counter can hold a plain reference.
-static CALENDARS: Mutex<Vec<&'static Calendar>> = Mutex::new(Vec::new());
+static CALENDARS: Mutex<BTreeMap<(Unit, u32, String), &'static Calendar>> = Mutex::new(BTreeMap::new());
 
 #[derive(Debug, thiserror::Error)]
 pub enum CalendarError {
@@ -42,13 +43,13 @@ impl Calendar {
         // The bundled database, so that replicas agree whatever their hosts have installed.
         let zone = TimeZoneDatabase::bundled().get(zone).map_err(|_| CalendarError::UnknownZone(zone.to_owned()))?;
         let mut known = CALENDARS.lock();
-        let wanted = (zone.iana_name(), unit, multiplier);
-        if let Some(found) = known.iter().find(|c| (c.zone.iana_name(), c.unit, c.multiplier) == wanted) {
+        let wanted = (unit, multiplier, zone.iana_name().unwrap_or_default().to_owned());
+        if let Some(found) = known.get(&wanted) {
             return Ok(found);
         }
         let index = known.len() as u32;
         let made = Box::leak(Box::new(Self { index, zone, unit, multiplier, current: RwLock::default() }));
-        known.push(made);
+        known.insert(wanted, made);
         Ok(made)
     }
 

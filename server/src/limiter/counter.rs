@@ -208,6 +208,11 @@ impl Counter {
         }
     }
 
+    /// When the count will be down to `most`, unless it is already.
+    pub fn has_room_at(&self, most: u64) -> Option<Micros> {
+        (self.used() > most).then(|| self.tally.falls_by(&self.window, self.used() - most))
+    }
+
     /// Writes the counter's figures into an ask, leaving out `later` hits that came after it.
     pub fn describe(&mut self, ask: &mut Ask, later: u64, now: Micros) {
         let used = self.used().saturating_sub(later);

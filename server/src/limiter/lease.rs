@@ -72,6 +72,11 @@ impl Demand {
     }
 }
 
+/// Whether any lease under a limit of `max` could pay for `cost`.
+pub(super) fn could_cover(cost: u64, max: u64) -> bool {
+    cost <= max / PARTS_OF_LIMIT
+}
+
 /// The count up to which the store grants a lease of this size, whatever view it was sized from.
 pub(super) fn ceiling(lease: u64, max: u64, replicas: u32) -> u64 {
     max.saturating_sub(lease * (PARTS_OF_REMAINDER * u64::from(replicas) - 1))

@@ -5,7 +5,7 @@ use crate::limiter::ask::{Ask, Charge, Hold, Source};
 use crate::limiter::budget::Need;
 use crate::limiter::lane::Visit;
 use crate::limiter::outage::OutageShare;
-use crate::limiter::{OnStoreFailure, Overshoot, SECOND};
+use crate::limiter::{OnStoreFailure, Overshoot, SECOND, lease};
 
 /// Refreshes of a full counter slow from 100 ms to 800 ms, so a flood on it never has to wait.
 const MAX_STRAIN: u8 = 4;
@@ -91,7 +91,7 @@ impl Counter {
 
     /// Holds the cost from credit, or else from the overshoot margin.
     fn cover(&mut self, ask: &mut Ask, scene: Scene<'_>) -> bool {
-        if ask.limit.overshoot != Overshoot::Unbounded {
+        if ask.limit.overshoot != Overshoot::Unbounded && lease::could_cover(ask.cost, ask.max()) {
             self.demand.note(ask.cost, scene.now);
         }
         if self.spend_credit(ask) {
