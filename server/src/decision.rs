@@ -5,6 +5,7 @@ mod answer;
 mod claim;
 mod counters;
 mod delegate;
+mod outcome;
 pub mod overrides;
 mod penalty;
 mod plan;
@@ -29,7 +30,7 @@ pub use request::{CallerLimit, Descriptor, Intent, MAX_DESCRIPTORS, MAX_ENTRIES,
 
 use crate::board::Board;
 use crate::clock::Clock;
-use crate::limiter::{Ask, Limiter, Micros, OnStoreFailure, Overshoot, Progress, is_denied};
+use crate::limiter::{Ask, Limiter, Micros, OnStoreFailure, Overshoot, Progress, Ticket, is_denied};
 use crate::rules::Rules;
 
 /// However short a caller's timeout, the store gets this long.
@@ -138,9 +139,9 @@ impl Decider {
         receipt.write(&plan);
         let denied = is_denied(&plan.asks);
         let mut at = plan.asks.iter().map(|ask| ask.outcome.at).max().unwrap_or(now);
-        for (index, counter, penalty) in plan.offenders(request, denied) {
+        for (index, counter, rule) in plan.offenders(request, denied) {
             // Boxed, so that the common call does not carry this one's state.
-            if let Some(until) = Box::pin(self.penalize(&counter, &penalty, deadline)).await {
+            if let Some(until) = Box::pin(self.penalize(&counter, rule, deadline)).await {
                 plan.statuses[index].lock_out(Some(until));
                 at = self.clock.now();
             }
@@ -157,10 +158,14 @@ impl Decider {
 
     /// Has the limiter decide some asks together, waiting for the store until `deadline` at most.
     async fn resolve(&self, asks: Vec<Ask>, now: Micros, deadline: Instant) -> Vec<Ask> {
-        let ticket = match self.limiter.decide(asks, now) {
-            Progress::Decided(asks) => return asks,
-            Progress::Waiting(ticket) => ticket,
-        };
+        match self.limiter.decide(asks, now) {
+            Progress::Decided(asks) => asks,
+            // Boxed, so that a call that does not wait carries no timer.
+            Progress::Waiting(ticket) => Box::pin(self.redeem(ticket, deadline)).await,
+        }
+    }
+
+    async fn redeem(&self, ticket: Ticket, deadline: Instant) -> Vec<Ask> {
         if let Ok(asks) = timeout_at(deadline, poll_fn(|cx| ticket.poll(cx))).await {
             return asks;
         }

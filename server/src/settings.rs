@@ -11,6 +11,8 @@ mod listeners;
 mod logging;
 pub mod parse;
 mod redis;
+#[cfg(test)]
+mod reference;
 mod telemetry;
 
 pub use self::redis::*;

@@ -9,7 +9,9 @@ use ration_proto::rls::{HeaderValue, RateLimitDescriptor, RateLimitOverride, Rat
 use ration_proto::well_known;
 
 use super::Api;
-use crate::decision::{CallerLimit, Decision, Descriptor, Intent, Label, Request, RequestError, Status, Verdict};
+use crate::decision::{
+    CallerLimit, Decision, Descriptor, Intent, Label, Request, RequestError, Snapshot, Status, Verdict,
+};
 use crate::entry::Entry;
 use crate::limiter::Unit;
 
@@ -31,8 +33,8 @@ impl Api {
         timeout: Option<Duration>,
     ) -> Result<RateLimitResponse, RequestError> {
         let described = self.envoy.dynamic_metadata.then(|| metadata::describe(&wire));
-        let request = read_request(wire, timeout)?;
         let snapshot = self.decider.snapshot();
+        let request = read_request(wire, &snapshot, timeout)?;
         let decision = self.decide(&snapshot, &request).await?;
         let mut response = write_response(&request, &decision);
         if let Some(names) = &self.envoy.headers {
@@ -43,9 +45,15 @@ impl Api {
     }
 }
 
-fn read_request(wire: RateLimitRequest, timeout: Option<Duration>) -> Result<Request, RequestError> {
+fn read_request(
+    wire: RateLimitRequest,
+    snapshot: &Snapshot,
+    timeout: Option<Duration>,
+) -> Result<Request, RequestError> {
     let mut descriptors = Vec::with_capacity(wire.descriptors.len());
-    for descriptor in wire.descriptors {
+    for mut descriptor in wire.descriptors {
+        // An unknown domain limits nothing, whatever the call brings.
+        descriptor.limit.take_if(|_| snapshot.rules().is_none_or(|rules| rules.domain(&wire.domain).is_none()));
         descriptors.push(read_descriptor(descriptor, wire.hits_addend)?);
     }
     Ok(Request { domain: wire.domain, descriptors, timeout })

@@ -62,8 +62,7 @@ impl Decider {
                 add(CounterKind::Strikes, &strikes.name, strikes.limit);
             }
         }
-        let mut name = CounterName::new(&domain.name);
-        entries.iter().for_each(|entry| name.push(&entry.key, &entry.value));
+        let name = CounterName::literal(&domain.name, entries);
         for seconds in Unit::ALL.into_iter().filter_map(|unit| unit.times(1)) {
             // The caller's limit is unknown. Under a limit of zero, no lease is taken on a guess.
             add(CounterKind::Caller, &name, Limit::new(0, Window::Fixed { seconds }));

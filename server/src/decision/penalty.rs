@@ -8,7 +8,7 @@ use super::{Decider, Intent, Request, Verdict};
 use crate::limiter::{
     Ask, Charge, CounterName, Limit, MAX_COUNT, Micros, OnStoreFailure, Overshoot, Refill, Role, Window,
 };
-use crate::rules::Penalty;
+use crate::rules::{Penalty, Rule};
 
 /// A bucket that drains by one a second, so that its count is the time left.
 const SECONDS_LEFT: Window =
@@ -39,9 +39,20 @@ pub(super) fn lockout_check(counter: &CounterName, penalty: &Penalty) -> Ask {
     lockout(counter, penalty.max_lockout.max(penalty.lockout).get(), Charge::Never)
 }
 
-impl Plan<'_> {
+/// A rule whose limits never wait for the store does not wait for its penalty either.
+pub(super) fn overshoot(rule: &Rule) -> Overshoot {
+    let never_waits = rule.limits.iter().all(|limit| limit.base.overshoot == Overshoot::Unbounded);
+    if never_waits { Overshoot::Unbounded } else { Overshoot::default() }
+}
+
+fn with_overshoot<const N: usize>(overshoot: Overshoot, mut asks: [Ask; N]) -> Vec<Ask> {
+    asks.iter_mut().for_each(|ask| ask.limit.overshoot = overshoot);
+    asks.into()
+}
+
+impl<'r> Plan<'r> {
     /// The descriptors that a limit has just denied, and whose rule has a penalty to count that towards.
-    pub(super) fn offenders(&self, request: &Request, denied: bool) -> Vec<(usize, CounterName, Penalty)> {
+    pub(super) fn offenders(&self, request: &Request, denied: bool) -> Vec<(usize, CounterName, &'r Rule)> {
         let unlocked = self
             .asks
             .iter()
@@ -54,7 +65,7 @@ impl Plan<'_> {
                 matches!(request.descriptors[index].intent, Intent::Check | Intent::Hit { weighted: false });
             // An outage is not the caller's fault.
             let is_at_fault = status.binding.is_some_and(|binding| !binding.degraded);
-            (was_denied && is_attempt && is_at_fault).then_some((index, check.name.principal(), status.rule?.penalty?))
+            (was_denied && is_attempt && is_at_fault).then_some((index, check.name.principal(), status.rule?))
         };
         unlocked.filter_map(offender).collect()
     }
@@ -65,14 +76,16 @@ impl Decider {
     pub(super) async fn penalize(
         &self,
         counter: &CounterName,
-        penalty: &Penalty,
+        rule: &Rule,
         deadline: tokio::time::Instant,
     ) -> Option<Micros> {
+        let (penalty, overshoot) = (rule.penalty.as_ref()?, overshoot(rule));
+        let resolve = |asks| self.resolve(asks, self.clock.now(), deadline);
         let denials = |cost, charge| denials(counter, penalty, cost, charge);
         let strikes = |cost, charge| strikes(counter, penalty, cost, charge);
         // The denial may have come from a view that is older than another replica's lockout.
-        let asks = vec![denials(1, Charge::IfAllowed), strikes(0, Charge::Never), lockout_check(counter, penalty)];
-        let counted = self.resolve(asks, self.clock.now(), deadline).await;
+        let asks = [denials(1, Charge::IfAllowed), strikes(0, Charge::Never), lockout_check(counter, penalty)];
+        let counted = resolve(with_overshoot(overshoot, asks)).await;
         if !counted[2].fits() {
             return counted[2].outcome.retry_at;
         }
@@ -82,18 +95,14 @@ impl Decider {
         let earlier = (counted[1].outcome.used as u32).min(MAX_STRIKES - 1);
         let seconds =
             penalty.lockout.get().saturating_mul(penalty.factor.saturating_pow(earlier)).min(penalty.max_lockout.get());
-        let locked = self.resolve(vec![lockout(counter, seconds, Charge::IfAllowed)], self.clock.now(), deadline).await;
+        let locked = resolve(with_overshoot(overshoot, [lockout(counter, seconds, Charge::IfAllowed)])).await;
         // Of the replicas that get here together, only one finds the bucket empty.
         if locked[0].fits() {
             let clear = Charge::Refund { charged_at: None };
             // Clearing the strikes first restarts the time after which they are forgotten.
-            let mut notes = vec![
-                denials(MAX_COUNT, clear),
-                strikes(MAX_COUNT, clear),
-                strikes(u64::from(earlier) + 1, Charge::Always),
-            ];
-            notes.iter_mut().for_each(|note| note.limit.overshoot = Overshoot::Unbounded);
-            self.resolve(notes, self.clock.now(), deadline).await;
+            let notes =
+                [denials(MAX_COUNT, clear), strikes(MAX_COUNT, clear), strikes(u64::from(earlier) + 1, Charge::Always)];
+            resolve(with_overshoot(Overshoot::Unbounded, notes)).await;
         }
         Some(locked[0].outcome.reset_at)
     }

@@ -1,8 +1,10 @@
-//! Turns a request into asks for the limiter, and the decided asks into statuses.
+//! Turns a request into asks for the limiter.
+
+use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
-use super::answer::{Binding, Label, Status, Verdict};
+use super::answer::{Label, Status, Verdict};
 use super::{CallerLimit, Charging, Decider, Descriptor, Intent, Request, RequestError, penalty};
 use crate::board::MODE;
 use crate::limiter::{Ask, Charge, CounterName, Limit, Micros, Role, Unit, Window};
@@ -74,8 +76,7 @@ impl Decider {
         let seconds = unit.times(multiplier).ok_or(RequestError::WindowLength(multiplier))?;
         let (overshoot, on_store_failure) = (self.options.overshoot, self.options.on_store_failure);
         let limit = Limit { max: requests_per_unit, window: Window::Fixed { seconds }, overshoot, on_store_failure };
-        let mut name = CounterName::new(&domain.name);
-        descriptor.entries.iter().for_each(|entry| name.push(&entry.key, &entry.value));
+        let name = CounterName::literal(&domain.name, &descriptor.entries);
         let ask = Ask::new(name, limit, descriptor.cost, self.charge(descriptor.intent, None), Role::Required);
         plan.add(ask, index, Purpose::Limit(Label { name: "", requests_per_unit, unit, multiplier }));
         Ok(())
@@ -98,7 +99,9 @@ impl Decider {
             plan.add(Ask::new(counter, scaled.limit, descriptor.cost, charge, Role::Required), index, purpose);
         }
         if let Some(penalty) = found.rule.penalty.as_ref().filter(|_| descriptor.intent.can_be_denied()) {
-            plan.add(penalty::lockout_check(&found.counter, penalty), index, Purpose::Lockout);
+            let mut check = penalty::lockout_check(&found.counter, penalty);
+            check.limit.overshoot = penalty::overshoot(found.rule);
+            plan.add(check, index, Purpose::Lockout);
         }
     }
 
@@ -157,13 +160,14 @@ impl<'r> Plan<'r> {
 
     fn cancel_replaced(&mut self) {
         let rules = self.statuses.iter().filter_map(|status| status.rule);
-        let replaced: Vec<&str> = rules.flat_map(|rule: &'r Rule| &rule.replaces).map(String::as_str).collect();
-        if replaced.is_empty() {
+        let mut names = rules.flat_map(|rule: &'r Rule| &rule.replaces).map(String::as_str).peekable();
+        if names.peek().is_none() {
             return;
         }
+        let replaced: BTreeSet<&str> = names.collect();
         for at in (0..self.asks.len()).rev() {
             if let (_, Purpose::Limit(Label { name, .. }) | Purpose::Soft { name, .. }) = self.purposes[at]
-                && replaced.contains(&name)
+                && replaced.contains(name)
             {
                 self.remove(at);
             }
@@ -219,66 +223,5 @@ impl<'r> Plan<'r> {
                 ask.role = if shadow_member { Role::Advisory } else { Role::Quota { member } };
             }
         }
-    }
-
-    /// Fills in the statuses from the decided asks.
-    pub fn read_outcomes(&mut self) {
-        for (ask, &(index, purpose)) in self.asks.iter().zip(&self.purposes) {
-            let status = &mut self.statuses[index];
-            match purpose {
-                Purpose::Soft { header, name } if !ask.fits() => status.soft_limits_passed.push((header, name)),
-                Purpose::Soft { .. } => {}
-                Purpose::Limit(label) => status.bind(ask, label),
-                Purpose::Lockout if !ask.fits() => status.lock_out(ask.outcome.retry_at),
-                Purpose::Lockout => {}
-                Purpose::Unmatched => status.verdict = Verdict::Over,
-            }
-        }
-    }
-}
-
-impl<'r> Status<'r> {
-    /// Takes in one more of the descriptor's limits.
-    fn bind(&mut self, ask: &Ask, label: Label<'r>) {
-        let outcome = &ask.outcome;
-        let mut binding = Binding {
-            label,
-            max: ask.limit.max,
-            used: outcome.used,
-            charged: ask.charged(),
-            remaining: ask.remaining(),
-            reset_at: outcome.reset_at,
-            retry_at: outcome.retry_at,
-            locked_out: false,
-            degraded: outcome.degraded,
-        };
-        if let Some(before) = self.binding {
-            let wait = |binding: &Binding<'_>| binding.retry_at.unwrap_or(Micros::MAX);
-            let takes_over = match (self.verdict, ask.fits()) {
-                (Verdict::Within, true) => binding.remaining < before.remaining,
-                (Verdict::Within, false) => true,
-                (_, fits) => !fits && wait(&binding) > wait(&before),
-            };
-            let retry_at = binding.retry_at.zip(before.retry_at).map(|(a, b)| a.max(b));
-            let degraded = binding.degraded || before.degraded;
-            binding = Binding { retry_at, degraded, ..if takes_over { binding } else { before } };
-        }
-        self.binding = Some(binding);
-        if !ask.fits() {
-            self.deny();
-        }
-    }
-
-    pub(super) fn lock_out(&mut self, until: Option<Micros>) {
-        self.deny();
-        if let Some(binding) = &mut self.binding {
-            binding.retry_at = binding.retry_at.zip(until).map(|(a, b)| a.max(b));
-            binding.reset_at = binding.reset_at.max(until.unwrap_or(0));
-            (binding.remaining, binding.locked_out) = (0, true);
-        }
-    }
-
-    fn deny(&mut self) {
-        self.verdict = if self.rule.is_some_and(|rule| rule.shadow) { Verdict::OverInShadow } else { Verdict::Over };
     }
 }

@@ -131,3 +131,10 @@ async fn a_descriptor_sent_twice_waits_for_room_for_both() {
     pass(denied.seconds_until(denied.retry_at().unwrap())).await;
     assert!(decider.decide(&snapshot, &twice).await.unwrap().allowed);
 }
+
+#[tokio::test(start_paused = true)]
+async fn under_write_behind_a_penalty_does_not_wait_for_the_store_either() {
+    let (decider, started) = (decider(1, &format!("{LOCKOUT}\n  max_overshoot: unbounded")), Instant::now());
+    assert_eq!(waits(&decider).await, [0, 60, 300, 300]);
+    assert_eq!(started.elapsed(), Duration::ZERO);
+}

@@ -125,6 +125,11 @@ impl Ask {
         self.cost > 0 && self.charge != Charge::Never && !self.is_refund()
     }
 
+    /// Whether to set the cost aside. A request that is `doomed` holds only what it must pay anyway.
+    pub(super) fn holds(&self, doomed: bool) -> bool {
+        self.spends() && (!doomed || self.charge == Charge::Always)
+    }
+
     pub(super) fn is_read(&self) -> bool {
         !self.spends() && !self.is_refund()
     }

@@ -112,8 +112,16 @@ impl Counter {
 
     pub fn age(&mut self, scene: Scene<'_>) {
         let slot = self.slot();
-        self.tally.age(&self.window, scene.now);
+        self.age_tally(scene);
         self.leave(slot, scene);
+    }
+
+    fn age_tally(&mut self, Scene { now, lane, .. }: Scene<'_>) {
+        match lane {
+            // Only a store's clock can step back.
+            Some(_) => self.tally.follow(&self.window, self.window.slot(now).0, now),
+            None => self.tally.age(&self.window, now),
+        }
     }
 
     /// Drops what belonged to `slot` and earlier ones, as far as they have ended.

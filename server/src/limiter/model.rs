@@ -69,7 +69,7 @@ impl ModelStore {
 
     fn load(&mut self, key: &str, op: &CounterOp, now: Micros) -> Stored {
         let mut stored = self.counts.get(key).cloned().unwrap_or_default();
-        stored.tally.age_to(&op.window, op.slot, now);
+        stored.tally.follow(&op.window, op.slot, now);
         for &Change { kind, slot, count } in &op.changes {
             let Stored { generation, tally } = &mut stored;
             if tally.slots_back(&op.window, slot).is_none() {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
+use crate::entry::Entry;
+
 /// Longer text is cut and given a digest, so that a huge value is still counted, in little memory.
 const LONGEST_PART: usize = 128;
 const KEPT_OF_LONG_PART: usize = 48;
@@ -11,13 +13,27 @@ const DIGEST_BYTES: usize = 16;
 
 /// `domain:key=value:key=value`, in printable ASCII. Separators and all other bytes are
 /// percent-escaped, so distinct descriptors never share a name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct CounterName(SmallVec<[u8; 64]>);
+
+/// The derived one copies a byte at a time.
+impl Clone for CounterName {
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl CounterName {
     pub fn new(domain: &str) -> Self {
         let mut name = Self::default();
         name.push_part(domain.as_bytes());
+        name
+    }
+
+    /// The name of a descriptor that no rule has normalised or grouped.
+    pub fn literal(domain: &str, entries: &[Entry]) -> Self {
+        let mut name = Self::new(domain);
+        entries.iter().for_each(|entry| name.push(&entry.key, &entry.value));
         name
     }
 

@@ -58,7 +58,7 @@ impl OutageShare {
     }
 
     pub fn age(&mut self, now: Micros) {
-        self.tally.age(&self.window, now);
+        self.tally.follow(&self.window, self.window.slot(now).0, now);
     }
 
     pub fn is_unused(&self) -> bool {

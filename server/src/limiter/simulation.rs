@@ -112,7 +112,7 @@ fn stored(fleet: &Fleet, key: &str, limit: &Limit) -> u64 {
 }
 
 /// The most that the hits pass a limit by, worked out from its definition alone.
-/// For a bucket, `slack` is how far apart the replicas' clocks may be.
+/// For a bucket, `slack` is how far a hit's time may be from its grant's.
 fn excess(hits: &[(Micros, u64)], limit: &Limit, slack: Micros) -> u64 {
     let (max, length) = (u64::from(limit.max), limit.window.length());
     let most = match limit.window {
@@ -149,8 +149,6 @@ fn no_limit_is_passed_whatever_batches_and_replicas_do() {
     for_each_seed(|rng| {
         let mut fleet = unreliable_fleet(rng);
         let (own, shared) = (any_limit(&mut fleet.rng, 1), any_limit(&mut fleet.rng, 1));
-        // A bucket's grant is timed by the store, and the hit by the replica that it reaches later.
-        let slack = if fleet.loss_percent > 0 { SECOND } else { 4 * (fleet.max_delay + 1) * STEP };
         load(&mut fleet, 5 * SECOND / 2, 4, |fleet| {
             if fleet.rng.u32(0..600) == 0 {
                 let replica = fleet.rng.usize(..fleet.replicas.len());
@@ -160,6 +158,8 @@ fn no_limit_is_passed_whatever_batches_and_replicas_do() {
             asks.extend(fleet.rng.bool().then(|| hit("shared", shared, any_cost(&mut fleet.rng, &shared))));
             asks
         });
+        // A bucket's grant is timed by the store, and its hit by a replica, once every lane has answered.
+        let slack = 2 * fleet.longest_flight + STEP;
         for (key, limit) in [("own", own), ("shared", shared)] {
             assert_eq!(excess(&admitted(&fleet, key), &limit, slack), 0, "{limit:?}");
         }
@@ -204,6 +204,48 @@ fn every_window_gives_its_limit_again() {
             regained + u64::from(limit.max) * 9 / 10
         };
         assert!(sum(&admitted(&fleet, "key")) >= least, "{} of {limit:?}", sum(&admitted(&fleet, "key")));
+    });
+}
+
+#[test]
+fn leases_cost_at_most_a_hundredth_of_each_window() {
+    for_each_seed(|rng| {
+        let mut fleet = any_fleet(rng);
+        let (seconds, slides) = (NonZeroU32::MIN, fleet.rng.bool());
+        let limit = Limit::new(1_000_000, if slides { Window::Sliding { seconds } } else { Window::Fixed { seconds } });
+        // Five replicas' leases of a sliding window are 125 each.
+        let cost = if slides { 100 } else { 1000 };
+        fleet.run(SECOND - fleet.now % SECOND + STEP);
+        // Sliding windows are dear to fill, so all but the end of each is spent in one call.
+        let bulk = 1_000_000 - 200 * cost;
+        for _ in 0..2 {
+            fleet.offer(0, vec![hit("key", limit, bulk)]);
+            fleet.step();
+            load(&mut fleet, SECOND / 2, 8, |_| vec![hit("key", limit, cost)]);
+            // A sliding window is whole again seventeen slots after its last hit.
+            fleet.run(if slides { 18 * SECOND / 16 } else { SECOND / 2 - STEP });
+            let admitted = sum(&admitted(&fleet, "key"));
+            assert!((990_000..=1_000_000).contains(&admitted), "{admitted} of {limit:?}");
+            fleet.decided.clear();
+        }
+    });
+}
+
+#[test]
+fn debt_for_an_ended_window_never_lands_in_the_next() {
+    for_each_seed(|rng| {
+        let mut fleet = unreliable_fleet(rng);
+        fleet.impatient = true;
+        let limit = Limit::new(10_000, Window::Fixed { seconds: NonZeroU32::new(4).unwrap() });
+        let turn = limit.window.slot(fleet.now + SECOND).1;
+        fleet.run(turn - fleet.now - SECOND);
+        load(&mut fleet, SECOND / 4, 2, |_| vec![hit("key", limit, 1)]);
+        fleet.replicas.iter_mut().for_each(|replica| replica.is_cut_off = true);
+        load(&mut fleet, 3 * SECOND / 2, 2, |_| vec![hit("key", limit, 1)]);
+        fleet.settle();
+        let since_the_turn = sum(&hits(&fleet, "key", |decided, _| decided.allowed && decided.at >= turn));
+        assert!(since_the_turn > 0);
+        assert_eq!(stored(&fleet, "key", &limit), since_the_turn);
     });
 }
 

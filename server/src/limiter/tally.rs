@@ -42,6 +42,10 @@ impl Window {
         Some(Refills { period: self.length(), steps, size })
     }
 
+    fn stamp(&self, slot: Micros, now: Micros) -> Micros {
+        if matches!(self, Self::Bucket { .. }) { now } else { slot }
+    }
+
     /// The length of a sliding window's slots.
     pub fn sliding_slot(&self) -> Option<Micros> {
         matches!(self, Self::Sliding { .. }).then(|| self.length() / SLOTS as u64)
@@ -80,26 +84,32 @@ impl Tally {
         if matches!(self.detail, Detail::Earlier(_)) { size_of::<[u64; SLOTS]>() } else { 0 }
     }
 
+    /// Ages the count to `now`. It never goes back, so a thread that was held up does no harm.
     pub fn age(&mut self, window: &Window, now: Micros) {
-        self.age_to(window, window.slot(now).0, now);
+        self.advance(window, window.stamp(window.slot(now).0, now));
     }
 
-    /// Ages a window to `slot`, or a bucket to `now`. It never goes back, unless the clock has:
-    /// then the count is kept and ages from the new time.
-    pub(super) fn age_to(&mut self, window: &Window, slot: Micros, now: Micros) {
-        let refills = window.refills();
-        let to = if refills.is_some() { now } else { slot };
-        if to > self.at {
-            match (refills, window.sliding_slot()) {
-                _ if self.total == 0 => self.detail = Detail::None,
-                (Some(refills), _) => self.refill(&refills, to - self.at),
-                (_, Some(length)) => self.shift((to - self.at) / length),
-                _ => self.total = 0,
-            }
-            self.at = to;
-        } else if self.at > now + CLOCK_STEP {
+    /// Ages a window to `slot`, or a bucket to `now`, by a clock that may have stepped back.
+    /// If it has, the count is kept and ages from the new time.
+    pub(super) fn follow(&mut self, window: &Window, slot: Micros, now: Micros) {
+        let to = window.stamp(slot, now);
+        self.advance(window, to);
+        if self.at > now + CLOCK_STEP {
             self.at = to;
         }
+    }
+
+    fn advance(&mut self, window: &Window, to: Micros) {
+        if to <= self.at {
+            return;
+        }
+        match (window.refills(), window.sliding_slot()) {
+            _ if self.total == 0 => self.detail = Detail::None,
+            (Some(refills), _) => self.refill(&refills, to - self.at),
+            (_, Some(length)) => self.shift((to - self.at) / length),
+            _ => self.total = 0,
+        }
+        self.at = to;
     }
 
     /// In doubles, so that the result is the script's to the last bit.

@@ -72,20 +72,17 @@ impl Limiter {
     /// Frees counters until a new one fits under the memory cap. False if none may go.
     pub(super) fn make_room(&self, now: Micros) -> bool {
         if self.table.is_full() && now.abs_diff(self.upkeep.found_full_at.load(Relaxed)) >= REST_WHEN_FULL {
-            let before = self.table.bytes();
-            for _ in 0..SEARCHED_PARTITIONS {
-                self.evict(self.upkeep.next_evicted.fetch_add(1, Relaxed) % self.partitions(), now);
-                if self.table.bytes() < before {
-                    return true;
-                }
+            let evict_next = |_| self.evict(self.upkeep.next_evicted.fetch_add(1, Relaxed) % self.partitions(), now);
+            if (0..SEARCHED_PARTITIONS).any(evict_next) {
+                return true;
             }
             self.upkeep.found_full_at.store(now, Relaxed);
         }
         !self.table.is_full()
     }
 
-    /// Frees a partition's expired counters and its least used.
-    fn evict(&self, partition: usize, now: Micros) {
+    /// Frees a partition's expired counters and its least used. False if it has none that may go.
+    fn evict(&self, partition: usize, now: Micros) -> bool {
         let (mut ranks, mut held) = (Vec::new(), 0);
         self.visit(partition, now, |counter, scene| {
             counter.tidy(false, scene);
@@ -94,7 +91,7 @@ impl Limiter {
             true
         });
         let mut to_free = (held / EVICTED_PART).max(1).min(ranks.len());
-        let Some(last) = to_free.checked_sub(1) else { return };
+        let Some(last) = to_free.checked_sub(1) else { return false };
         let (lower, &mut highest, _) = ranks.select_nth_unstable_by(last, f32::total_cmp);
         // Of those that tie with the highest rank freed, only as many as it takes.
         to_free -= lower.iter().filter(|&&rank| rank < highest).count();
@@ -106,6 +103,7 @@ impl Limiter {
             }
             _ => true,
         });
+        true
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use h2::server::{Connection, SendResponse};
-use h2::{Reason, RecvStream};
+use h2::Reason;
+use h2::server::Connection;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 use tracing::{debug, warn};
@@ -33,7 +33,6 @@ pub(super) struct Driver<'s, T> {
     pub was_called: bool,
     server: &'s Server,
     shared: &'s Shared,
-    arrived: Vec<(http::Request<RecvStream>, SendResponse<Outgoing<'s>>)>,
     /// Calls that wait for the store, for the rest of their message, or for tonic.
     waiting: FuturesUnordered<Call<'s>>,
     review: Option<Interval>,
@@ -41,51 +40,42 @@ pub(super) struct Driver<'s, T> {
 
 impl<'s, T: AsyncRead + AsyncWrite + Unpin> Driver<'s, T> {
     pub fn new(server: &'s Server, shared: &'s Shared, connection: Connection<Transport<'s, T>, Outgoing<'s>>) -> Self {
-        let (arrived, waiting) = Default::default();
-        Self { connection, was_called: false, server, shared, arrived, waiting, review: None }
+        Self { connection, was_called: false, server, shared, waiting: FuturesUnordered::new(), review: None }
     }
 
-    /// Ready once the connection has closed. Every call that has arrived is accepted before any is
-    /// answered, and their answers leave in one write.
+    /// Ready once the connection has closed. The answers to every call that has arrived leave in one write.
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.shared.valve.start_turn();
         while let Poll::Ready(Some(())) = self.waiting.poll_next_unpin(cx) {}
-        if self.accept(cx).is_ready() || self.answer(cx).is_ready() || self.flush(cx).is_ready() {
+        if self.answer(cx).is_ready() || self.flush(cx).is_ready() {
             return Poll::Ready(());
         }
         self.review_memory(cx)
     }
 
-    fn accept(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        loop {
-            match std::task::ready!(self.connection.poll_accept(cx)) {
-                Some(Ok(stream)) => self.arrived.push(stream),
-                Some(Err(error)) => {
-                    debug!(%error, "gRPC connection failed");
-                    return Poll::Ready(());
-                }
-                None => return Poll::Ready(()),
-            }
-        }
-    }
-
     fn answer(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.arrived.is_empty() {
-            return Poll::Pending;
-        }
-        self.was_called = true;
-        self.shared.seat.mark_used();
-        let account = &self.shared.account;
-        for (request, respond) in self.arrived.drain(..).take_while(|_| !account.exceeds_pool()) {
+        let (account, mut was_called) = (&self.shared.account, false);
+        while !account.exceeds_pool()
+            && let Poll::Ready(next) = self.connection.poll_accept(cx)
+        {
+            let Some(Ok((request, respond))) = next else {
+                next.and_then(Result::err).inspect(|error| debug!(%error, "gRPC connection failed"));
+                return Poll::Ready(());
+            };
+            was_called = true;
             if let Some(mut call) = self.server.dispatch(request, respond, account)
                 && call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending()
             {
                 self.waiting.push(call);
             }
         }
-        // Come back after the other connections, for the calls just queued and any that this poll reads.
-        cx.waker().wake_by_ref();
-        self.connection.poll_closed(cx).map(drop)
+        if was_called {
+            self.was_called = true;
+            self.shared.seat.mark_used();
+            // Come back after the other connections, for the calls just queued and any that the flush reads.
+            cx.waker().wake_by_ref();
+        }
+        Poll::Pending
     }
 
     fn flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {

@@ -1,9 +1,10 @@
 //! A unary call on the fast path: one message in, one message and trailers out.
 
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::header::CONTENT_TYPE;
@@ -16,9 +17,6 @@ use super::outgoing::Outgoing;
 use super::{Call, READ_TIMEOUT, STREAM_COST};
 use crate::api::Api;
 use crate::api::listener::memory::{Account, Held};
-
-static GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
-static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
 
 /// A call whose headers have arrived.
 pub(super) struct Incoming<'s> {
@@ -75,8 +73,16 @@ fn read_head(request: &Request<RecvStream>) -> Result<Option<Duration>, Box<Resp
         *response.status_mut() = code;
         Err(Box::new(response))
     };
-    let subtype =
-        request.headers().get(CONTENT_TYPE).and_then(|value| value.as_bytes().strip_prefix(b"application/grpc"));
+    // One pass over a handful of headers costs less than hashing three names.
+    let (mut subtype, mut encoding, mut timeout) = (None, None, None);
+    for (name, value) in request.headers() {
+        match name.as_str() {
+            "content-type" => subtype = value.as_bytes().strip_prefix(b"application/grpc"),
+            "grpc-encoding" => encoding = Some(value),
+            "grpc-timeout" => timeout = Some(value),
+            _ => {}
+        }
+    }
     if request.method() != Method::POST {
         return refuse(StatusCode::METHOD_NOT_ALLOWED, Status::internal("a gRPC call is a POST"));
     }
@@ -86,10 +92,10 @@ fn read_head(request: &Request<RecvStream>) -> Result<Option<Duration>, Box<Resp
             Status::invalid_argument("the content type must be application/grpc"),
         );
     }
-    if request.headers().get(&GRPC_ENCODING).is_some_and(|encoding| encoding != "identity") {
+    if encoding.is_some_and(|encoding| encoding != "identity") {
         return refuse(StatusCode::OK, Status::unimplemented("compressed messages are not supported"));
     }
-    match request.headers().get(&GRPC_TIMEOUT).map(|value| framing::parse_timeout(value.as_bytes())) {
+    match timeout.map(|value| framing::parse_timeout(value.as_bytes())) {
         Some(None) => refuse(StatusCode::OK, Status::internal("the grpc-timeout header is malformed")),
         timeout => Ok(timeout.flatten()),
     }
@@ -98,19 +104,23 @@ fn read_head(request: &Request<RecvStream>) -> Result<Option<Duration>, Box<Resp
 /// The message counts as `held` until its call ends.
 async fn read_message<M: prost::Message + Default>(mut body: RecvStream, held: &mut Held<'_>) -> Result<M, Status> {
     let mut message = Reassembly::default();
-    // Nearly every message is here in full, and needs no timer.
-    while let Some(has_more) = read_piece(&mut body, &mut message, held).now_or_never() {
-        if !has_more? {
+    // Nearly every message is here in full. It needs no timer, and its window opens when the stream is dropped.
+    while let Poll::Ready(piece) = poll_at_once(&mut body) {
+        if !take_piece(piece, &mut message, held)? {
             return message.decode();
         }
     }
     held.grow(STREAM_COST);
     let rest = async {
-        message.detach();
-        while read_piece(&mut body, &mut message, held).await? {
+        loop {
             message.detach();
+            let window = body.flow_control();
+            // This fails only for more than was received.
+            let _ = window.release_capacity(window.used_capacity());
+            if !take_piece(body.data().await, &mut message, held)? {
+                return Ok::<_, Status>(());
+            }
         }
-        Ok::<_, Status>(())
     };
     Box::pin(tokio::time::timeout(READ_TIMEOUT, rest))
         .await
@@ -118,11 +128,17 @@ async fn read_message<M: prost::Message + Default>(mut body: RecvStream, held: &
     message.decode()
 }
 
+fn poll_at_once(body: &mut RecvStream) -> Poll<Option<Result<Bytes, h2::Error>>> {
+    body.poll_data(&mut Context::from_waker(Waker::noop()))
+}
+
 /// False once the stream has ended or been reset.
-async fn read_piece(body: &mut RecvStream, message: &mut Reassembly, held: &mut Held<'_>) -> Result<bool, Status> {
-    let Some(Ok(piece)) = body.data().await else { return Ok(false) };
-    // This fails only for more than was received.
-    let _ = body.flow_control().release_capacity(piece.len());
+fn take_piece(
+    piece: Option<Result<Bytes, h2::Error>>,
+    message: &mut Reassembly,
+    held: &mut Held<'_>,
+) -> Result<bool, Status> {
+    let Some(Ok(piece)) = piece else { return Ok(false) };
     held.grow(piece.len());
     message.push(piece).map(|()| true)
 }

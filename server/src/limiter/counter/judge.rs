@@ -24,9 +24,9 @@ impl Counter {
     }
 
     /// Decides the ask and holds its cost, or leaves it undecided for the store.
-    /// A request that is `doomed` by another of its asks holds only what it must pay anyway.
+    /// The request is `doomed` if another of its asks has already denied it.
     pub fn judge(&mut self, ask: &mut Ask, doomed: bool, scene: Scene<'_>) {
-        let holds = ask.spends() && (!doomed || ask.charge == Charge::Always);
+        let holds = ask.holds(doomed);
         let fits = ask.fits_beside(self.used());
         ask.fits = match scene.lane {
             None if fits && holds => {
@@ -130,7 +130,7 @@ impl Counter {
     pub fn judge_alone(&mut self, ask: &mut Ask, doomed: bool, scene: Scene<'_>) {
         let policy = ask.limit.on_store_failure;
         let debt = self.ledger.as_ref().filter(|_| policy == OnStoreFailure::Allow).map_or(0, |ledger| ledger.debt());
-        let holds = ask.spends() && (!doomed || ask.charge == Charge::Always);
+        let holds = ask.holds(doomed);
         let mut refused_until = None;
         let fits = ask.fits_beside(self.used().saturating_sub(debt));
         if fits && !ask.is_refund() && !(holds && self.spend_credit(ask)) {

@@ -108,7 +108,7 @@ impl Counter {
         let was_reset = stored.generation != self.generation && !restored && self.tally.total() > 0;
         let slot = self.slot();
         self.tally = stored.tally.clone();
-        self.tally.age(&self.window, scene.now);
+        self.age_tally(scene);
         (self.generation, self.viewed, self.in_flight) = (stored.generation, Moment::at(scene.now), false);
         self.epoch = scene.lane.map_or(0, Lane::epoch);
         let Some(mut ledger) = self.ledger.take() else { return };

@@ -27,6 +27,8 @@ pub struct Fleet {
     pub store: ModelStore,
     pub replicas: Vec<Replica>,
     pub decided: Vec<Decided>,
+    /// The longest that any batch has been under way.
+    pub longest_flight: Micros,
     /// How many batches the store has applied.
     pub batches: usize,
     /// Batches are delayed by up to this many steps each way, and sent again if either way is lost.
@@ -81,6 +83,7 @@ impl Fleet {
             store: ModelStore::default(),
             replicas: Vec::new(),
             decided: Vec::new(),
+            longest_flight: 0,
             batches: 0,
             max_delay: 0,
             loss_percent: 0,
@@ -215,6 +218,7 @@ impl Fleet {
             Some((time, reply)) => {
                 let Flight { batch, sent, .. } = link.flight.take().unwrap();
                 link.idle_since = self.now;
+                self.longest_flight = self.longest_flight.max(self.now - sent);
                 if reply.is_none() {
                     link.confirmed = None;
                 }

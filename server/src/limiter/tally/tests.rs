@@ -177,3 +177,11 @@ fn a_refund_for_an_ended_window_does_not_reach_the_next() {
     subject.hit(5, false, START + SECOND);
     assert_eq!(subject.ask(5, Charge::Refund { charged_at: Some(START) }, START + SECOND).outcome.used, 5);
 }
+
+#[test]
+fn a_call_that_was_held_up_across_a_windows_turn_does_not_reset_the_new_one() {
+    let subject = Subject::new(5, Window::Fixed { seconds: NonZeroU32::MIN });
+    assert!(subject.hit(5, false, START + 3 * SECOND).fits());
+    assert!(!subject.hit(1, false, START).fits());
+    assert!(!subject.hit(1, false, START + 3 * SECOND).fits());
+}
