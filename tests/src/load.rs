@@ -17,7 +17,7 @@ use mio::{Events, Poll, Token};
 use self::connection::Connection;
 pub use self::keys::Keys;
 pub use self::tally::{Call, Outcome, Tally};
-pub use self::template::{KEY, Template};
+pub use self::template::{KEY, SHORT_KEY, Template};
 use crate::{SHOULD_RATE_LIMIT, request};
 
 /// Calls still unanswered this long after the last was sent have failed.
@@ -71,42 +71,21 @@ impl Load {
 
     /// Running it again goes on drawing keys from where it stopped.
     pub fn run(&mut self) -> Tally {
-        self.run_until(&AtomicBool::new(false))
+        self.connect().run()
     }
 
     /// Runs in the background while the test does something to the servers.
     pub fn spawn(mut self) -> Running {
         let stop = Arc::new(AtomicBool::new(false));
-        Running { stop: Arc::clone(&stop), thread: Some(thread::spawn(move || self.run_until(&stop))) }
+        Running { stop: Arc::clone(&stop), thread: Some(thread::spawn(move || self.connect().run_until(&stop))) }
     }
 
-    fn run_until(&mut self, stop: &AtomicBool) -> Tally {
-        let (mut poll, mut events) = (Poll::new().unwrap(), Events::with_capacity(1024));
+    /// Opens the connections, so that several runs can share them.
+    pub fn connect(&mut self) -> Connected<'_> {
+        let poll = Poll::new().unwrap();
         let targets = self.targets.iter().cycle().take(self.targets.len() * self.connections);
         let open = |(index, &target)| Connection::open(target, self, poll.registry(), Token(index));
-        let mut connections: Vec<_> = targets.enumerate().map(open).collect();
-
-        let mut tally = Tally { started: SystemTime::now(), elapsed: Duration::ZERO, calls: Vec::new() };
-        let (start, mut scratch) = (Instant::now(), vec![0; 1 << 18]);
-        let (mut progress, mut last_sending) = (Progress::default(), Duration::ZERO);
-        loop {
-            let now = start.elapsed();
-            let wanted = now < self.duration && progress.sent < self.calls && !stop.load(Ordering::Relaxed);
-            let mut wait = IDLE_WAIT;
-            if wanted && connections.iter().any(Connection::takes_calls) {
-                last_sending = now;
-                wait = self.send_due(&mut connections, &mut progress, now);
-            } else if connections.iter().all(Connection::is_idle) || now > last_sending + LAST_WAIT {
-                connections.iter_mut().for_each(|connection| connection.close(now, &mut tally.calls));
-                return Tally { elapsed: now, ..tally };
-            }
-            connections.iter_mut().for_each(Connection::flush);
-            // The only error to expect is an interruption, after which the loop comes round again.
-            let _ = poll.poll(&mut events, Some(wait));
-            for event in &events {
-                connections[event.token().0].receive(event, &mut scratch, start, &mut tally.calls);
-            }
-        }
+        Connected { connections: targets.enumerate().map(open).collect(), poll, load: self }
     }
 
     /// Sends in turn until no call is due or no connection has room. Returns how long to wait.
@@ -131,14 +110,53 @@ impl Load {
     }
 }
 
+pub struct Connected<'a> {
+    pub load: &'a mut Load,
+    poll: Poll,
+    connections: Vec<Connection>,
+}
+
+impl Connected<'_> {
+    pub fn run(&mut self) -> Tally {
+        self.run_until(&AtomicBool::new(false))
+    }
+
+    fn run_until(&mut self, stop: &AtomicBool) -> Tally {
+        let Self { load, poll, connections } = self;
+        let mut events = Events::with_capacity(1024);
+        let mut tally = Tally { started: SystemTime::now(), elapsed: Duration::ZERO, calls: Vec::new() };
+        let (start, mut scratch) = (Instant::now(), vec![0; 1 << 18]);
+        let (mut progress, mut last_sending) = (Progress::default(), Duration::ZERO);
+        loop {
+            let now = start.elapsed();
+            let wanted = now < load.duration && progress.sent < load.calls && !stop.load(Ordering::Relaxed);
+            let mut wait = IDLE_WAIT;
+            if wanted && connections.iter().any(Connection::takes_calls) {
+                last_sending = now;
+                wait = load.send_due(connections, &mut progress, now);
+            } else if connections.iter().all(Connection::is_idle) || now > last_sending + LAST_WAIT {
+                let unanswered = connections.iter_mut().filter(|connection| !connection.is_idle());
+                unanswered.for_each(|connection| connection.close(now, &mut tally.calls));
+                return Tally { elapsed: now, ..tally };
+            }
+            connections.iter_mut().for_each(Connection::flush);
+            // The only error to expect is an interruption, after which the loop comes round again.
+            let _ = poll.poll(&mut events, Some(wait));
+            for event in &events {
+                connections[event.token().0].receive(event, &mut scratch, start, &mut tally.calls);
+            }
+        }
+    }
+}
+
 #[derive(Default)]
 struct Progress {
     sent: u64,
     turn: usize,
 }
 
-/// Encoders write field 1 first.
-fn overall_code(message: &[u8]) -> Outcome {
+/// Reads Envoy's overall code, or the verdict of `ration.v1`. Encoders write field 1 first.
+pub fn overall_code(message: &[u8]) -> Outcome {
     match message {
         [8, 1, ..] => Outcome::Admitted,
         [8, 2, ..] => Outcome::Denied,

@@ -1,24 +1,33 @@
-//! CPU per decision, server plus Redis, in interleaved rounds.
+//! CPU per decision, server plus Redis: in interleaved rounds where a target depends on it, and otherwise briefly.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ration_tests::load::{Keys, Load};
+use ration_tests::Signal;
+use ration_tests::load::Keys;
 
 use crate::cpu::CpuMeter;
+use crate::driver::{self, Driver, Interface, Session};
 use crate::report::{Report, Target, median};
-use crate::rig::{Rig, Subject, run_for};
+use crate::rig::{Rig, Server, Subject, scraping};
 use crate::scenarios::{BARE, COSTS};
 
-/// Above this many keys a server is new in every round, see [`Cost::is_small`].
 const FEW_KEYS: u32 = 1000;
+const BRIEF_ROUNDS: u32 = 3;
+const BRIEF_SAMPLE: Duration = Duration::from_secs(1);
 
+#[derive(Clone, Copy)]
 pub struct Cost {
     pub group: &'static str,
     pub name: &'static str,
     pub about: &'static str,
     pub server: Server,
     pub config: fn(&Rig) -> String,
+    pub interface: Interface,
+    /// To each replica, for gRPC.
+    pub connections: usize,
+    /// The text of a call's descriptor with this index.
+    pub descriptor: fn(usize) -> String,
     pub descriptors: usize,
     pub traffic: Traffic,
     pub ratio: Ratio,
@@ -27,13 +36,7 @@ pub struct Cost {
     pub waited: Target,
 }
 
-#[derive(PartialEq)]
-pub enum Server {
-    Bare,
-    InMemory,
-    WithRedis,
-}
-
+#[derive(Clone, Copy)]
 pub enum Traffic {
     /// Every key has its counter before the first sample.
     Uniform(u32),
@@ -41,6 +44,7 @@ pub enum Traffic {
     AlwaysNew,
 }
 
+#[derive(Clone, Copy)]
 pub enum Ratio {
     /// As a multiple of the scenario named.
     To(&'static str),
@@ -48,36 +52,34 @@ pub enum Ratio {
     EachDescriptorBeyond(&'static str),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Sample {
-    server_micros: f64,
+    micros: f64,
     redis_micros: f64,
     per_second: f64,
     percent_waited: f64,
+    percent_denied: f64,
     outage_decisions: u64,
-}
-
-impl Sample {
-    fn micros(&self) -> f64 {
-        self.server_micros + self.redis_micros
-    }
 }
 
 type Round = BTreeMap<&'static str, Sample>;
 
 pub fn measure(rig: &Rig, report: &mut Report) {
-    let selected: Vec<_> = COSTS.iter().filter(|cost| rig.options.selects(cost.group, cost.name)).collect();
-    let needed = |cost: &&Cost| selected.iter().any(|other| [other.name, other.baseline(), BARE].contains(&cost.name));
-    let mut runs: Vec<_> = COSTS.iter().filter(needed).map(|cost| (cost, None)).collect();
+    let selected = COSTS.iter().filter(|cost| rig.options.selects(cost.group, cost.name));
+    let (weighty, brief): (Vec<&Cost>, Vec<&Cost>) = selected.partition(|cost| cost.bears_on_a_target());
+    let needed = |cost: &&Cost| weighty.iter().any(|one| [one.name, one.baseline(), BARE.name].contains(&cost.name));
+    let mut runs: Vec<_> = COSTS.iter().filter(needed).map(|cost| (cost, cost.keys(rig), None)).collect();
 
     let mut rounds = Vec::new();
-    for number in (1..=rig.options.rounds).take_while(|_| !selected.is_empty()) {
-        let round: Round = runs.iter_mut().map(|(cost, kept)| (cost.name, cost.sample(rig, kept))).collect();
-        let figures: Vec<_> = round.iter().map(|(name, sample)| format!("{name} {:.2}", sample.micros())).collect();
+    for number in (1..=rig.options.rounds).take_while(|_| !weighty.is_empty()) {
+        let round: Round =
+            runs.iter_mut().map(|(cost, keys, kept)| (cost.name, cost.take_turn(rig, keys, kept))).collect();
+        let figures: Vec<_> = round.iter().map(|(name, sample)| format!("{name} {:.2}", sample.micros)).collect();
         eprintln!("round {number}, µs: {}", figures.join(", "));
         rounds.push(round);
     }
-    runs.iter().for_each(|(cost, _)| cost.report(&rounds, report));
+    runs.into_iter().for_each(|(cost, ..)| cost.report(&rounds, report));
+    brief.iter().for_each(|cost| cost.report(&cost.measure_briefly(rig), report));
 }
 
 impl Cost {
@@ -86,51 +88,89 @@ impl Cost {
         name
     }
 
-    /// A server with few keys is the same after any run, and costs next to nothing while idle, so
-    /// it is kept. One with many would grow from round to round, and sweep during others' samples.
-    fn is_small(&self) -> bool {
-        matches!(self.traffic, Traffic::Uniform(..=FEW_KEYS))
+    fn bears_on_a_target(&self) -> bool {
+        COSTS
+            .iter()
+            .any(|cost| !matches!(cost.target, Target::None) && [cost.name, cost.baseline()].contains(&self.name))
     }
 
-    fn sample(&self, rig: &Rig, kept: &mut Option<(Subject, Load)>) -> Sample {
-        // A kept server has only to renew the leases that it gave back while idle.
-        let warm_up = if kept.is_some() { rig.options.warm_up / 4 } else { rig.options.warm_up };
-        let (subject, mut load) = kept.take().unwrap_or_else(|| self.start(rig));
-        run_for(&mut load, warm_up);
-        let sample = sample(&subject, &mut load, rig.options.seconds);
-        *kept = self.is_small().then_some((subject, load));
+    fn keys(&self, rig: &Rig) -> Keys {
+        match self.traffic {
+            Traffic::Uniform(keys @ ..=FEW_KEYS) => Keys::uniform(keys),
+            Traffic::Uniform(keys) => Keys::uniform(rig.many(keys)),
+            Traffic::Zipf(keys) => Keys::zipf(rig.many(keys)),
+            Traffic::AlwaysNew => Keys::always_new(),
+        }
+    }
+
+    fn start(&self, rig: &Rig, keys: Keys) -> (Subject, Driver) {
+        let (subject, driver) = driver::start(rig, self, keys);
+        if let Traffic::Uniform(keys) = self.traffic
+            && keys > FEW_KEYS
+        {
+            subject.fill(rig.many(keys));
+        }
+        (subject, driver)
+    }
+
+    /// A server whose keys all exist is the same after any run, so it is kept. Others would grow from round to round.
+    fn take_turn(&self, rig: &Rig, keys: &Keys, kept: &mut Option<(Subject, Driver)>) -> Sample {
+        let warm_up = match kept {
+            None => rig.options.warm_up,
+            Some((subject, _)) if subject.redis().is_empty() => rig.options.warm_up / 20,
+            // It has to renew the leases that it gave back while idle.
+            Some(_) => rig.options.warm_up / 4,
+        };
+        let (mut subject, mut driver) = kept.take().unwrap_or_else(|| self.start(rig, keys.clone()));
+        self.signal_if_in_memory(&mut subject, Signal::Continue);
+        let sample = sample(&subject, &mut warm(&subject, &mut driver, warm_up), rig.options.seconds);
+        self.signal_if_in_memory(&mut subject, Signal::Stop);
+        *kept = matches!(self.traffic, Traffic::Uniform(_)).then_some((subject, driver));
         sample
     }
 
-    fn start(&self, rig: &Rig) -> (Subject, Load) {
-        let subject = match self.server {
-            Server::Bare => rig.bare(),
-            _ => rig.ration(&(self.config)(rig), self.server == Server::WithRedis),
+    /// Keeps its sweeps out of others' samples. A replica with Redis would take the pause for an outage.
+    fn signal_if_in_memory(&self, subject: &mut Subject, signal: Signal) {
+        if let (Server::InMemory, Subject::Ration(fleet, _)) = (self.server, subject) {
+            fleet[0].signal(signal);
+        }
+    }
+
+    /// The server lives only for its own samples. Bare tonic, reached in the same way, is sampled before and after.
+    fn measure_briefly(&self, rig: &Rig) -> Vec<Round> {
+        let (warm_up, length) = (rig.options.warm_up / 4, rig.options.seconds.min(BRIEF_SAMPLE));
+        let interface = if self.interface == Interface::Envoy { self.interface } else { BARE.interface };
+        let (bare, mut driver) = Self { interface, connections: self.connections, ..BARE }.start(rig, BARE.keys(rig));
+        let mut session = warm(&bare, &mut driver, warm_up / 5);
+        let before = sample(&bare, &mut session, length / 2);
+        let samples: Vec<_> = {
+            let (subject, mut driver) = self.start(rig, self.keys(rig));
+            let mut session = warm(&subject, &mut driver, warm_up);
+            (0..rig.options.rounds.min(BRIEF_ROUNDS)).map(|_| sample(&subject, &mut session, length)).collect()
         };
-        let keys = match self.traffic {
-            Traffic::Uniform(keys) if self.is_small() => Keys::uniform(keys),
-            Traffic::Uniform(keys) => {
-                subject.fill(rig.many(keys));
-                Keys::uniform(rig.many(keys))
-            }
-            Traffic::Zipf(keys) => Keys::zipf(rig.many(keys)),
-            Traffic::AlwaysNew => Keys::always_new(),
-        };
-        let load = subject.load(self.descriptors, keys);
-        (subject, load)
+        let after = sample(&bare, &mut session, length / 2);
+        let (micros, per_second) = (before.micros.midpoint(after.micros), before.per_second.midpoint(after.per_second));
+        let bare = Sample { micros, per_second, ..Sample::default() };
+        samples.into_iter().map(|own| Round::from([(self.name, own), (BARE.name, bare)])).collect()
     }
 
     fn report(&self, rounds: &[Round], report: &mut Report) {
-        let figure = |read: fn(&Sample) -> f64| median(rounds.iter().map(|round| read(&round[self.name])));
+        let of = |name: &str, read: fn(&Sample) -> f64| median(rounds.iter().map(|round| read(&round[name])));
+        let figure = |read| of(self.name, read);
         report.heading(self.name, self.about);
-        let note = format!("Redis {:.2}; {:.0} a second", figure(|s| s.redis_micros), figure(|s| s.per_second));
-        report.row("CPU µs per decision", figure(Sample::micros), Target::None, &note);
+        let mut note = format!("Redis {:.2}; {:.0} a second", figure(|s| s.redis_micros), figure(|s| s.per_second));
+        if figure(|s| s.percent_denied) > 0.0 {
+            note += &format!("; {:.0}% denied", figure(|s| s.percent_denied));
+        }
+        report.row("CPU µs per decision", figure(|s| s.micros), Target::None, &note);
         if self.server == Server::Bare {
             return;
         }
+        let times_bare = median(rounds.iter().map(|round| round[self.name].micros / round[BARE.name].micros));
+        report.times_bare.push((self.name, times_bare));
 
         let ratios = rounds.iter().map(|round| {
-            let [own, baseline, bare] = [self.name, self.baseline(), BARE].map(|name| round[name].micros());
+            let [own, baseline, bare] = [self.name, self.baseline(), BARE.name].map(|name| round[name].micros);
             match self.ratio {
                 Ratio::To(_) => own / baseline,
                 Ratio::EachDescriptorBeyond(_) => (own - baseline) / (self.descriptors - 1) as f64 / bare,
@@ -138,11 +178,16 @@ impl Cost {
         });
         let what = match self.ratio {
             Ratio::To(name) => format!("times {name}"),
-            Ratio::EachDescriptorBeyond(_) => format!("each further descriptor, times {BARE}"),
+            Ratio::EachDescriptorBeyond(_) => "each further descriptor, times bare".into(),
         };
         let [least, most] = [f64::min, f64::max].map(|pick| ratios.clone().reduce(pick).unwrap());
-        report.row(&what, median(ratios), self.target, &format!("{least:.2} to {most:.2}"));
-        if self.server == Server::WithRedis {
+        let note = format!("{least:.2} to {most:.2}; {} {:.2} µs", self.baseline(), of(self.baseline(), |s| s.micros));
+        report.row(&what, median(ratios), self.target, &note);
+        if self.interface == Interface::Envoy {
+            let ratio = figure(|s| s.per_second) / of(BARE.name, |s| s.per_second);
+            report.row("requests a second, times bare", ratio, Target::None, "");
+        }
+        if self.server != Server::InMemory {
             let outage: u64 = rounds.iter().map(|round| round[self.name].outage_decisions).sum();
             let note = if outage > 0 { format!("{outage} decided as in an outage") } else { String::new() };
             report.row("% of decisions that waited", figure(|s| s.percent_waited), self.waited, &note);
@@ -150,17 +195,26 @@ impl Cost {
     }
 }
 
-fn sample(subject: &Subject, load: &mut Load, duration: Duration) -> Sample {
+fn warm<'a>(subject: &Subject, driver: &'a mut Driver, duration: Duration) -> Session<'a> {
+    let mut session = driver.connect();
+    scraping(subject.fleet(), || session.run(duration));
+    session
+}
+
+fn sample(subject: &Subject, session: &mut Session<'_>, duration: Duration) -> Sample {
     let [waited, outage] = ["waited", "outage_decisions"].map(|name| subject.stat(name));
-    let (server, redis) = (CpuMeter::start(subject.process()), subject.redis().map(|redis| CpuMeter::start(redis)));
-    let tally = run_for(load, duration);
-    let (server, redis) = (server.used(), redis.map_or(Duration::ZERO, |redis| redis.used()));
-    let decisions = tally.calls.len() as f64;
+    let servers: Vec<_> = subject.processes().into_iter().map(CpuMeter::start).collect();
+    let redis: Vec<_> = subject.redis().iter().map(|redis| CpuMeter::start(redis)).collect();
+    let done = scraping(subject.fleet(), || session.run(duration));
+    let [server_micros, redis_micros] = [servers, redis]
+        .map(|meters| meters.iter().map(CpuMeter::used).sum::<Duration>().as_secs_f64() * 1e6 / done.decisions);
+    assert!(subject.fleet().iter().all(|ration| ration.stat("counters") > 0), "the calls match no rule");
     Sample {
-        server_micros: server.as_secs_f64() * 1e6 / decisions,
-        redis_micros: redis.as_secs_f64() * 1e6 / decisions,
-        per_second: decisions / tally.elapsed.as_secs_f64(),
-        percent_waited: (subject.stat("waited") - waited) as f64 * 100.0 / decisions,
+        micros: server_micros + redis_micros,
+        redis_micros,
+        per_second: done.decisions / done.elapsed.as_secs_f64(),
+        percent_waited: (subject.stat("waited") - waited) as f64 * 100.0 / done.decisions,
+        percent_denied: done.denied * 100.0 / done.decisions,
         outage_decisions: subject.stat("outage_decisions") - outage,
     }
 }

@@ -8,7 +8,7 @@ use ration_tests::{Ration, clear_of_the_hour, fixed_window};
 
 use crate::report::Report;
 use crate::report::Target::{self, AtLeast, AtMost};
-use crate::rig::{Rig, at_defaults, run_for};
+use crate::rig::{Rig, at_defaults, run_for, total};
 
 const LONG_DEADLINE: Duration = Duration::from_secs(2);
 const ENVOYS_DEADLINE: Duration = Duration::from_millis(20);
@@ -44,7 +44,7 @@ fn run_cases(rig: &Rig, report: &mut Report, rate: Option<f64>, timeout: Duratio
         let (fleet, _redis) = rig.fleet(at_defaults(&fixed_window("bench", "user", limit, "hour")));
         let calls = if rate.is_some() { calls } else { calls * 4 };
         clear_of_the_hour();
-        let tally = run_for(&mut Load { calls, rate, timeout, ..load(&fleet, keys) }, LONGEST_RUN);
+        let tally = run_for(&fleet, &mut Load { calls, rate, timeout, ..load(&fleet, keys) }, LONGEST_RUN);
 
         let case = format!("limit {limit} on {keys} {}", if keys == 1 { "key" } else { "keys" });
         let note =
@@ -62,8 +62,8 @@ fn run_cases(rig: &Rig, report: &mut Report, rate: Option<f64>, timeout: Duratio
 pub fn per_second(rig: &Rig, report: &mut Report) {
     const LIMIT: u64 = 10_000;
     let (fleet, _redis) = rig.fleet(at_defaults(&fixed_window("bench", "user", LIMIT, "second")));
-    let duration = (rig.options.seconds * 4).max(Duration::from_secs(3));
-    let tally = run_for(&mut Load { rate: Some(2.0 * LIMIT as f64), ..load(&fleet, 1) }, duration);
+    let duration = (rig.options.seconds * 8).max(Duration::from_secs(3));
+    let tally = run_for(&fleet, &mut Load { rate: Some(2.0 * LIMIT as f64), ..load(&fleet, 1) }, duration);
 
     // A window is spent by its middle, so an admission in its last tenth belongs to the next one.
     let start = tally.started.duration_since(UNIX_EPOCH).unwrap() + Duration::from_millis(100);
@@ -81,7 +81,7 @@ pub fn unbounded(rig: &Rig, report: &mut Report) {
     let builder = at_defaults(&fixed_window("bench", "user", 100, "hour")).env("MAX_OVERSHOOT", "unbounded");
     let (mut fleet, redis) = rig.fleet(builder);
     clear_of_the_hour();
-    let tally = run_for(&mut Load { calls: 40_000, ..load(&fleet, 200) }, LONGEST_RUN);
+    let tally = run_for(&fleet, &mut Load { calls: 40_000, ..load(&fleet, 200) }, LONGEST_RUN);
     report.row("decisions that waited", total(&fleet, "waited") as f64, AtMost(0.0), "");
     report.row("limit 100 on 200 keys: over-admitted", tally.over_admitted(100) as f64, Target::None, "");
 
@@ -94,8 +94,4 @@ pub fn unbounded(rig: &Rig, report: &mut Report) {
 fn load(fleet: &[Ration], keys: u32) -> Load {
     let load = Load::new(fleet.iter().map(|ration| ration.grpc), "bench", &["user={}"]);
     Load { keys: Keys::uniform(keys), timeout: LONG_DEADLINE, ..load }
-}
-
-fn total(fleet: &[Ration], stat: &str) -> u64 {
-    fleet.iter().map(|ration| ration.stat(stat)).sum()
 }

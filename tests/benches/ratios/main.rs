@@ -1,16 +1,27 @@
 //! Measures Ration against a bare tonic server and against its own promises. Linux only.
 
 mod bare;
+mod chart;
 mod client;
+mod configs;
 mod cost;
 mod cpu;
+mod driver;
 mod exactness;
+mod keep_alive;
 mod report;
 mod rig;
 mod scale;
 mod scenarios;
+mod stalls;
+#[allow(dead_code, reason = "only the cluster is used here")]
+#[path = "../../tests/faults/topologies.rs"]
+mod topologies;
+mod tunnel;
 
+use std::fs;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -36,7 +47,7 @@ struct Options {
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// Length of one sample
-    #[arg(long, default_value = "2", value_parser = seconds)]
+    #[arg(long, default_value = "1", value_parser = seconds)]
     seconds: Duration,
     /// Seconds of load on a new server before its first sample
     #[arg(long, default_value = "4", value_parser = seconds)]
@@ -44,6 +55,9 @@ struct Options {
     /// Divide the large numbers of keys and rules by this, for a quick trial
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
     shrink: u32,
+    /// Draw the main ratios in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// Be the bare tonic server
     #[arg(long, hide = true)]
     bare: Option<SocketAddr>,
@@ -58,8 +72,12 @@ fn seconds(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sy
 
 impl Options {
     fn selects(&self, group: &str, name: &str) -> bool {
-        self.names.is_empty() || self.names.iter().any(|wanted| wanted == group || wanted == name)
+        self.names.is_empty() || self.names.iter().any(|wanted| is_called(wanted, group, name))
     }
+}
+
+fn is_called(wanted: &str, groups: &str, name: &str) -> bool {
+    wanted == name || groups.split(',').any(|group| group == wanted)
 }
 
 fn main() -> ExitCode {
@@ -73,10 +91,10 @@ fn main() -> ExitCode {
     let all: Vec<_> = costs.chain(CHECKS.iter().map(|check| (check.group, check.name, check.about))).collect();
     // `cargo test --all-targets` runs this too, unoptimised.
     if options.list || (cfg!(debug_assertions) && !options.bench) {
-        all.iter().for_each(|(group, name, about)| println!("{group:<10}{name:<18}{about}"));
+        all.iter().for_each(|(group, name, about)| println!("{group:<17}{name:<20}{about}"));
         return ExitCode::SUCCESS;
     }
-    let known = |wanted: &&String| all.iter().any(|(group, name, _)| wanted == group || wanted == name);
+    let known = |wanted: &&String| all.iter().any(|(group, name, _)| is_called(wanted, group, name));
     if let Some(unknown) = options.names.iter().find(|wanted| !known(wanted)) {
         eprintln!("there is no scenario or group `{unknown}`; --list shows them");
         return ExitCode::from(2);
@@ -88,5 +106,12 @@ fn main() -> ExitCode {
         report.heading(check.name, check.about);
         (check.run)(&rig, &mut report);
     }
-    report.finish()
+    let verdict = report.finish();
+    if let Some(file) = &rig.options.chart
+        && let Err(error) = fs::write(file, chart::draw(&report))
+    {
+        eprintln!("cannot write {}: {error}", file.display());
+        return ExitCode::from(2);
+    }
+    verdict
 }

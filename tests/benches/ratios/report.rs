@@ -13,6 +13,8 @@ pub enum Target {
 #[derive(Default)]
 pub struct Report {
     missed: u32,
+    /// Each scenario's CPU per decision, as a multiple of bare tonic's.
+    pub times_bare: Vec<(&'static str, f64)>,
 }
 
 impl Report {
@@ -31,7 +33,12 @@ impl Report {
         println!("{}", format!("  {what:<46}{figure:>9.decimals$}  {target:<9}{verdict:<8}{note}").trim_end());
     }
 
-    pub fn finish(self) -> ExitCode {
+    pub fn finish(&mut self) -> ExitCode {
+        self.times_bare.sort_by(|(_, one), (_, other)| other.total_cmp(one));
+        if !self.times_bare.is_empty() {
+            self.heading("ranking", "CPU per decision as a multiple of bare tonic's, worst first");
+        }
+        self.times_bare.iter().for_each(|(name, ratio)| println!("  {name:<46}{ratio:>9.2}"));
         println!("\nTargets missed: {}", self.missed);
         ExitCode::from(u8::from(self.missed > 0))
     }

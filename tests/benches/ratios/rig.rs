@@ -2,13 +2,17 @@
 
 use std::net::SocketAddr;
 use std::process::{self, Command};
-use std::time::Duration;
-use std::{env, fs};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use ration_tests::load::{Keys, Load, Tally};
-use ration_tests::{Process, Ration, RationBuilder, Redis, eventually, free_address, program};
+use ration_tests::{Http, Process, Ration, RationBuilder, Redis, free_address, program};
 
 use crate::Options;
+use crate::topologies::Cluster;
+
+const SCRAPE_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Rig {
     pub options: Options,
@@ -16,10 +20,21 @@ pub struct Rig {
     cores: Vec<String>,
 }
 
-/// A server under measurement.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Server {
+    Bare,
+    InMemory,
+    WithRedis,
+    /// Replicas that share the server's core and one Redis.
+    Fleet(u64),
+    /// One replica and three Redis primaries.
+    Cluster,
+}
+
+/// What is under measurement.
 pub enum Subject {
     Bare(Process, SocketAddr),
-    Ration(Box<Ration>, Option<Box<Redis>>),
+    Ration(Vec<Ration>, Vec<Redis>),
 }
 
 impl Rig {
@@ -45,16 +60,28 @@ impl Rig {
         Subject::Bare(process, address)
     }
 
-    /// One replica at default settings. Redis shares the generator's core unless there is a third.
+    /// One replica at default settings.
     pub fn ration(&self, config: &str, with_redis: bool) -> Subject {
-        let mut builder = at_defaults(config).cores(&self.cores[0]);
-        let redis = with_redis.then(|| Redis::builder().cores(&self.cores[self.cores.len() - 1]).start());
-        if let Some(redis) = &redis {
-            builder = builder.redis(redis);
+        self.start(if with_redis { Server::WithRedis } else { Server::InMemory }, at_defaults(config))
+    }
+
+    /// Redis shares the generator's core unless there is a third.
+    pub fn start(&self, server: Server, builder: RationBuilder) -> Subject {
+        let builder = builder.cores(&self.cores[0]);
+        let redis = Redis::builder().cores(&self.cores[self.cores.len() - 1]);
+        match server {
+            Server::Bare => self.bare(),
+            Server::InMemory => Subject::Ration(vec![builder.start()], Vec::new()),
+            Server::WithRedis => self.start(Server::Fleet(1), builder),
+            Server::Fleet(replicas) => {
+                let redis = redis.start();
+                Subject::Ration(builder.redis(&redis).start_fleet(replicas), vec![redis])
+            }
+            Server::Cluster => {
+                let cluster = Cluster::of(vec![redis; 3], 60_000);
+                Subject::Ration(cluster.serve(builder).start_fleet(1), cluster.nodes)
+            }
         }
-        let ration = builder.start();
-        eventually("Redis is reached", || !with_redis || ration.stats()["store_up"] == true);
-        Subject::Ration(Box::new(ration), redis.map(Box::new))
     }
 
     /// Three replicas and their Redis, free to run on any core.
@@ -70,51 +97,75 @@ pub fn at_defaults(config: &str) -> RationBuilder {
 }
 
 impl Subject {
-    pub fn process(&self) -> &Process {
+    pub fn processes(&self) -> Vec<&Process> {
         match self {
-            Self::Bare(process, _) => process,
-            Self::Ration(ration, _) => ration,
+            Self::Bare(process, _) => vec![process],
+            Self::Ration(fleet, _) => fleet.iter().map(|ration| &**ration).collect(),
         }
     }
 
-    pub fn redis(&self) -> Option<&Redis> {
-        match self {
-            Self::Bare(..) => None,
-            Self::Ration(_, redis) => redis.as_deref(),
-        }
+    pub fn fleet(&self) -> &[Ration] {
+        if let Self::Ration(fleet, _) = self { fleet } else { &[] }
     }
 
-    /// A number from Ration's `/stats`. The bare server counts nothing.
+    pub fn redis(&self) -> &[Redis] {
+        if let Self::Ration(_, redis) = self { redis } else { &[] }
+    }
+
+    /// The bare server counts nothing.
     pub fn stat(&self, name: &str) -> u64 {
-        match self {
-            Self::Bare(..) => 0,
-            Self::Ration(ration, _) => ration.stat(name),
-        }
+        total(self.fleet(), name)
     }
 
-    /// Four connections of 32 calls in flight, each with this many descriptors of a 20-byte value.
-    pub fn load(&self, descriptors: usize, keys: Keys) -> Load {
-        let address = match self {
-            Self::Bare(_, address) => *address,
-            Self::Ration(ration, _) => ration.grpc,
+    /// Four connections of 32 calls in flight, each with one descriptor of a 20-byte value.
+    pub fn load(&self, keys: Keys) -> Load {
+        let targets = match self {
+            Self::Bare(_, address) => vec![*address],
+            Self::Ration(fleet, _) => fleet.iter().map(|ration| ration.grpc).collect(),
         };
-        let texts: Vec<_> = (0..descriptors).map(|index| format!("user=account-{index:02}-{{}}")).collect();
-        let texts: Vec<_> = texts.iter().map(String::as_str).collect();
-        Load { keys, timeout: Duration::from_secs(2), ..Load::new([address], "bench", &texts) }
+        Load { keys, timeout: Duration::from_secs(2), ..Load::new(targets, "bench", &["user=account-00-{}"]) }
     }
 
-    /// Hits each of the first `keys` keys once.
-    pub fn fill(&self, keys: u32) {
-        run_for(&mut Load { calls: keys.into(), ..self.load(1, Keys::always_new()) }, Duration::from_secs(600));
+    pub fn run(&self, load: &mut Load, duration: Duration) -> Tally {
+        run_for(self.fleet(), load, duration)
+    }
+
+    /// Hits each of the first `keys` keys once. Returns how long that took.
+    pub fn fill(&self, keys: u32) -> Duration {
+        self.run(&mut Load { calls: keys.into(), ..self.load(Keys::always_new()) }, Duration::from_secs(600)).elapsed
     }
 }
 
-/// A figure from a run with failed calls would mean nothing.
-pub fn run_for(load: &mut Load, duration: Duration) -> Tally {
+/// A number from `/stats`, summed over the replicas.
+pub fn total(fleet: &[Ration], stat: &str) -> u64 {
+    fleet.iter().map(|ration| ration.stat(stat)).sum()
+}
+
+pub fn run_for(fleet: &[Ration], load: &mut Load, duration: Duration) -> Tally {
     load.duration = duration;
-    let tally = load.run();
+    without_failures(scraping(fleet, || load.run()))
+}
+
+/// A figure from a run with failed calls would mean nothing.
+pub fn without_failures(tally: Tally) -> Tally {
     assert_eq!(tally.failed(), 0, "calls failed, out of {}", tally.calls.len());
     tally
+}
+
+/// Reads each replica's `/metrics` in the middle of every second of `work`.
+pub fn scraping<T>(fleet: &[Ration], work: impl FnOnce() -> T) -> T {
+    let pages: Vec<_> = fleet.iter().map(|ration| Http::get(ration.debug, "/metrics")).collect();
+    thread::scope(|scope| {
+        let (_working, done) = mpsc::channel::<()>();
+        let mut due = Instant::now() + SCRAPE_EVERY / 2;
+        scope.spawn(move || {
+            while done.recv_timeout(due.saturating_duration_since(Instant::now())) == Err(RecvTimeoutError::Timeout) {
+                pages.iter().for_each(|page| assert_eq!(page.send().status, 200));
+                due += SCRAPE_EVERY;
+            }
+        });
+        work()
+    })
 }
 
 fn allowed_cores() -> Vec<String> {

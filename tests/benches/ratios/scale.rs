@@ -1,16 +1,17 @@
-//! Memory, load time, latency and Redis's share of the work.
+//! Memory, listing, load and reload time, latency and Redis's share of the work.
 
 use std::fs;
 use std::time::Instant;
 
 use ration_tests::load::{Keys, Load};
-use ration_tests::{clear_of_the_hour, run_ration};
+use ration_tests::{Http, clear_of_the_hour, eventually, run_ration};
+use serde_json::json;
 use tempfile::NamedTempFile;
 
+use crate::configs::{ROOM, roomy, rules};
 use crate::report::Target::{self, AtMost};
 use crate::report::{Report, median};
-use crate::rig::{Rig, run_for};
-use crate::scenarios::{roomy, rules};
+use crate::rig::{Rig, Subject, scraping};
 
 pub fn memory(rig: &Rig, report: &mut Report) {
     for (keys, with_redis, target) in
@@ -19,23 +20,62 @@ pub fn memory(rig: &Rig, report: &mut Report) {
         clear_of_the_hour();
         let (subject, keys) = (rig.ration(&roomy(), with_redis), rig.many(keys));
         // Connection buffers and code pages belong to no counter.
-        run_for(&mut subject.load(1, Keys::uniform(1)), rig.options.warm_up / 20);
-        let before = subject.process().resident_bytes();
+        subject.run(&mut subject.load(Keys::uniform(1)), rig.options.warm_up / 20);
+        let before = subject.fleet()[0].resident_bytes();
         subject.fill(keys);
-        let (grown, counters) = (subject.process().resident_bytes().saturating_sub(before), subject.stat("counters"));
+        let (grown, counters) = (subject.fleet()[0].resident_bytes().saturating_sub(before), subject.stat("counters"));
         let what = format!("{keys} keys, {} Redis", if with_redis { "with" } else { "without" });
         report.row(&what, (grown as f64 / counters as f64).round(), target, &format!("{counters} counters held"));
+        if matches!(target, AtMost(_)) {
+            listing(&subject, report);
+        }
     }
+}
+
+/// A listing stops at 10,000 counters, so it is the narrow one that has to look at every key.
+fn listing(subject: &Subject, report: &mut Report) {
+    for (what, prefix) in [("the highest", ""), ("one by prefix", "user=account-00-000000007")] {
+        let request = json!({"domain": "bench", "prefix": prefix});
+        let request = Http::post(subject.fleet()[0].admin, "/v1/ListCounters").json(&request);
+        let (reply, seconds) = scraping(subject.fleet(), || timed(|| request.send()));
+        let listed = reply.json()["counters"].as_array().map_or(0, Vec::len);
+        assert!(listed > 0, "{reply:?}");
+        report.row(&format!("  ms to list {what}"), seconds * 1e3, Target::None, &format!("{listed} listed"));
+    }
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let start = Instant::now();
+    (work(), start.elapsed().as_secs_f64())
+}
+
+pub fn reload_time(rig: &Rig, report: &mut Report) {
+    let config = rules(rig.many(100_000));
+    let subject = rig.ration(&config, true);
+    let seconds = median((1..=rig.options.rounds.min(3)).map(|round| {
+        let changed = config.replacen(&ROOM.to_string(), &(ROOM + round).to_string(), 1);
+        scraping(subject.fleet(), || timed(|| reload(&subject, &changed, ROOM + round))).1
+    }));
+    report.row("seconds from the write to its effect", seconds, Target::None, "");
+}
+
+/// Returns once the answers carry `limit`, which the new config must bring.
+pub fn reload(subject: &Subject, config: &str, limit: u32) {
+    let ration = &subject.fleet()[0];
+    ration.write_config(config);
+    eventually("the new limit applies", || {
+        let answer = ration.hit("bench", "user=probe");
+        answer.statuses[0].current_limit.as_ref().is_some_and(|current| current.requests_per_unit == limit)
+    });
 }
 
 pub fn load_time(rig: &Rig, report: &mut Report) {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, rules(rig.many(100_000))).unwrap();
     let seconds = median((0..rig.options.rounds.min(3)).map(|_| {
-        let start = Instant::now();
-        let output = run_ration(&["validate", file.path().to_str().unwrap()]);
+        let (output, seconds) = timed(|| run_ration(&["validate", file.path().to_str().unwrap()]));
         assert!(output.status.success(), "{output:?}");
-        start.elapsed().as_secs_f64()
+        seconds
     }));
     report.row("seconds for `ration validate`", seconds, AtMost(2.0), "");
 }
@@ -43,10 +83,10 @@ pub fn load_time(rig: &Rig, report: &mut Report) {
 pub fn latency(rig: &Rig, report: &mut Report) {
     let subjects = [rig.bare(), rig.ration(&roomy(), true)];
     let paced = |load| Load { rate: Some(10_000.0), spin: true, ..load };
-    let mut loads = subjects.each_ref().map(|subject| paced(subject.load(1, Keys::uniform(1000))));
-    run_for(&mut loads[0], rig.options.warm_up / 4);
-    run_for(&mut loads[1], rig.options.warm_up);
-    let round = |_| loads.each_mut().map(|load| run_for(load, rig.options.seconds));
+    let mut loads = subjects.each_ref().map(|subject| paced(subject.load(Keys::uniform(1000))));
+    subjects[0].run(&mut loads[0], rig.options.warm_up / 4);
+    subjects[1].run(&mut loads[1], rig.options.warm_up);
+    let round = |_| [0, 1].map(|side| subjects[side].run(&mut loads[side], rig.options.seconds));
     let rounds: Vec<_> = (0..rig.options.rounds).map(round).collect();
 
     for (name, quantile, target) in [("p50", 0.5, AtMost(1.2)), ("p99", 0.99, Target::None)] {
@@ -60,10 +100,10 @@ pub fn latency(rig: &Rig, report: &mut Report) {
 pub fn redis_work(rig: &Rig, report: &mut Report) {
     let [slow, fast] = [1000.0, 20_000.0].map(|rate| {
         let subject = rig.ration(&roomy(), true);
-        let commands = || subject.redis().unwrap().info("total_commands_processed");
-        let mut load = Load { rate: Some(rate), ..subject.load(1, Keys::uniform(1)) };
-        run_for(&mut load, rig.options.warm_up);
-        let (before, tally) = (commands(), run_for(&mut load, rig.options.seconds * 5));
+        let commands = || subject.redis()[0].info("total_commands_processed");
+        let mut load = Load { rate: Some(rate), ..subject.load(Keys::uniform(1)) };
+        subject.run(&mut load, rig.options.warm_up);
+        let (before, tally) = (commands(), subject.run(&mut load, rig.options.seconds * 10));
         let per_second = (commands() - before) as f64 / tally.elapsed.as_secs_f64();
         report.row(
             &format!("Redis commands a second at {rate} calls"),
