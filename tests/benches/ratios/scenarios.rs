@@ -59,7 +59,7 @@ pub const COSTS: &[Cost] = &[
     Cost { name: "token-bucket", about: "busy keys under a token bucket",
         config: |_| roomy_with("algorithm: token_bucket"), ..POLICY },
     Cost { name: "rules-10", about: "busy keys in a config of ten rules",
-        config: |_| rules(10), target: Target::None, ..POLICY },
+        config: |_| rules(10), ratio: Ratio::To("bare"), target: Target::None, ..POLICY },
     Cost { name: "rules-100k", about: "busy keys in a config of 100,000 rules",
         config: |rig| rules(rig.many(100_000)), ratio: Ratio::To("rules-10"), target: AtMost(1.2), ..POLICY },
 
