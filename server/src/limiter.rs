@@ -10,6 +10,7 @@ mod batch;
 mod budget;
 mod calendar;
 mod counter;
+mod decide;
 mod exchange;
 pub mod inspect;
 mod lane;
@@ -29,10 +30,7 @@ pub(crate) mod model;
 #[cfg(test)]
 mod simulation;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
-
-use smallvec::SmallVec;
 
 pub use ask::{Ask, Charge, Outcome, Role, is_denied};
 pub use batch::{Batch, Change, ChangeKind, CounterOp, Generation, Reply, Stored, Take, TakeMode, Taken};
@@ -44,13 +42,11 @@ pub use upkeep::Swept;
 pub use waiter::Ticket;
 pub use window::{Micros, Refill, SECOND, Unit, Window};
 
-use ask::Source;
 use budget::RefreshBudget;
-use counter::{Counter, Scene};
+use counter::Scene;
 use lane::Lane;
 use table::{Id, Table};
 use upkeep::Upkeep;
-use waiter::{Waiter, Waiting};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -153,205 +149,7 @@ impl Limiter {
         }
     }
 
-    /// Decides a request, all or nothing, or queues it for the store.
-    pub fn decide(&self, mut asks: Vec<Ask>, now: Micros) -> Progress {
-        self.stats.decisions.fetch_add(1, Relaxed);
-        for ask in &mut asks {
-            ask.id = self.table.id(&ask.name, &ask.limit.window);
-            ask.lane = self.lane_of(ask.name.as_bytes());
-            if let (Charge::Refund { charged_at }, 1..) = (ask.charge, ask.cost) {
-                self.with_counter_if(
-                    ask,
-                    now,
-                    || self.make_room(now),
-                    |counter, ask, scene| {
-                        counter.refund(ask.cost, charged_at, scene);
-                    },
-                );
-            }
-        }
-        let doomed = asks.len() > 1 && self.is_doomed(&mut asks, now);
-        for ask in &mut asks {
-            let dooms = doomed && !ask.fits();
-            self.judge(ask, now, |counter, ask, scene| counter.judge(ask, doomed, scene));
-            if dooms {
-                // Whatever has changed since: the other asks have held nothing.
-                ask.fits = Some(false);
-            }
-        }
-        if asks.iter().all(|ask| ask.fits.is_some()) {
-            self.settle(&mut asks, now);
-            return Progress::Decided(asks);
-        }
-        self.stats.waited.fetch_add(1, Relaxed);
-        // A read costs little more once the request goes to the store anyway.
-        for ask in asks.iter_mut().filter(|ask| ask.is_read() && ask.fits() && !self.lanes[ask.lane].is_down()) {
-            ask.fits = None;
-        }
-        let waiter = Arc::new(Waiter::new(Waiting { asks, lanes: 0, decided: false, caller: None }));
-        self.enqueue(&waiter, &mut waiter.lock(), now);
-        Progress::Waiting(Ticket(waiter))
-    }
-
-    /// Stops waiting for the store, and decides what is left by the failure policies.
-    pub fn give_up(&self, ticket: Ticket, now: Micros) -> Vec<Ask> {
-        let mut waiting = ticket.0.lock();
-        self.decide_alone(&mut waiting, now);
-        std::mem::take(&mut waiting.asks)
-    }
-
-    /// Looks at every counter before any cost is held, so that a request which is denied anyway
-    /// cannot keep another from the last of a limit.
-    fn is_doomed(&self, asks: &mut [Ask], now: Micros) -> bool {
-        for ask in asks.iter_mut() {
-            let scene = self.scene(ask.id, ask.lane, now);
-            let denied = self.table.update(ask.id, |counter| {
-                counter.meet(ask, scene);
-                counter.denies(ask, scene)
-            });
-            ask.fits = denied.unwrap_or(!ask.fits_beside(0)).then_some(false);
-        }
-        is_denied(asks)
-    }
-
     fn scene(&self, id: Id, lane: usize, now: Micros) -> Scene<'_> {
         Scene { id, now, replicas: self.replicas(), lane: self.lanes.get(lane), budget: &self.budget }
-    }
-
-    /// Runs `step` on an ask's counter, which is made if need be: batches bound how many those are.
-    fn with_counter(&self, ask: &mut Ask, now: Micros, step: impl FnMut(&mut Counter, &mut Ask, Scene<'_>)) {
-        self.with_counter_if(ask, now, || true, step);
-    }
-
-    /// Runs `step` as a verdict on an ask, unless its counter is new and there is no room for it.
-    fn judge(&self, ask: &mut Ask, now: Micros, step: impl FnMut(&mut Counter, &mut Ask, Scene<'_>)) {
-        if !self.with_counter_if(ask, now, || self.make_room(now), step) {
-            self.stats.refused.fetch_add(1, Relaxed);
-            ask.fits = Some(ask.is_refund() || (self.options.allow_when_full && ask.fits_beside(0)));
-            let retry_at = Some(now + SECOND);
-            ask.outcome = Outcome { used: 0, at: now, reset_at: now + SECOND, retry_at, degraded: true };
-        }
-    }
-
-    fn with_counter_if(
-        &self,
-        ask: &mut Ask,
-        now: Micros,
-        may_make: impl FnOnce() -> bool,
-        mut step: impl FnMut(&mut Counter, &mut Ask, Scene<'_>),
-    ) -> bool {
-        let scene = self.scene(ask.id, ask.lane, now);
-        let mut step = |counter: &mut Counter, ask: &mut Ask| {
-            counter.meet(ask, scene);
-            step(counter, ask, scene);
-        };
-        if self.table.update(scene.id, |counter| step(counter, ask)).is_some() {
-            return true;
-        }
-        let makes = may_make();
-        if makes {
-            self.table.upsert(scene.id, Counter::new(ask, scene), now, |counter| step(counter, ask));
-        }
-        makes
-    }
-
-    /// Queues a request in the lane of each undecided ask.
-    fn enqueue(&self, waiter: &Arc<Waiter>, waiting: &mut Waiting, now: Micros) {
-        let mut lanes: SmallVec<[usize; 4]> = SmallVec::new();
-        for ask in waiting.asks.iter().filter(|ask| ask.fits.is_none()) {
-            if !lanes.contains(&ask.lane) {
-                lanes.push(ask.lane);
-            }
-        }
-        waiting.lanes = lanes.len();
-        if !lanes.iter().all(|&lane| self.lanes[lane].push_waiter(waiter, self.options.max_waiters)) {
-            self.decide_alone(waiting, now);
-        }
-    }
-
-    /// Finishes a request once its last lane has answered, or queues it again for what it still lacks.
-    fn lane_answered(&self, waiter: &Arc<Waiter>, waiting: &mut Waiting, now: Micros) {
-        waiting.lanes = waiting.lanes.saturating_sub(1);
-        if waiting.decided || waiting.lanes > 0 {
-            return;
-        }
-        self.reopen_lapsed(&mut waiting.asks, now);
-        if waiting.asks.iter().all(|ask| ask.fits.is_some()) {
-            self.finish(waiting, now);
-        } else {
-            self.enqueue(waiter, waiting, now);
-        }
-    }
-
-    /// Undoes holds whose slot ended during the wait: a hit must count in the slot it is admitted in.
-    fn reopen_lapsed(&self, asks: &mut [Ask], now: Micros) {
-        let allowed = !is_denied(asks);
-        for ask in asks.iter_mut().filter(|ask| allowed && ask.fits()) {
-            if let Some(hold) = ask.hold.take_if(|hold| hold.slot < ask.limit.window.slot(now).0) {
-                ask.fits = None;
-                self.with_counter(ask, now, |counter, _, scene| counter.release(hold, scene));
-            }
-        }
-    }
-
-    fn decide_alone(&self, waiting: &mut Waiting, now: Micros) {
-        if waiting.decided {
-            return;
-        }
-        self.reopen_lapsed(&mut waiting.asks, now);
-        let doomed = is_denied(&waiting.asks);
-        for ask in waiting.asks.iter_mut().filter(|ask| ask.fits.is_none()) {
-            self.judge(ask, now, |counter, ask, scene| counter.judge_alone(ask, doomed, scene));
-        }
-        self.finish(waiting, now);
-    }
-
-    fn finish(&self, waiting: &mut Waiting, now: Micros) {
-        self.settle(&mut waiting.asks, now);
-        waiting.decided = true;
-        if let Some(caller) = waiting.caller.take() {
-            caller.wake();
-        }
-    }
-
-    /// Makes what is held match what the request pays.
-    fn settle(&self, asks: &mut [Ask], now: Micros) {
-        let allowed = !is_denied(asks);
-        for ask in asks.iter_mut().filter(|ask| ask.pays(allowed) != ask.hold.is_some()) {
-            self.with_counter_if(
-                ask,
-                now,
-                || !self.table.is_full(),
-                |counter, ask, scene| {
-                    match ask.hold.take() {
-                        Some(hold) => counter.release(hold, scene),
-                        None => counter.charge(ask, Source::Debt, scene),
-                    }
-                    counter.describe(ask, 0, now);
-                },
-            );
-        }
-        if !allowed && asks.len() > 1 {
-            self.time_repeats(asks, now);
-        }
-        if asks.iter().any(|ask| ask.outcome.degraded) {
-            self.stats.degraded.fetch_add(1, Relaxed);
-        }
-    }
-
-    /// Asks on one counter can be retried only when it has room for all of them.
-    fn time_repeats(&self, asks: &mut [Ask], now: Micros) {
-        let mut spenders: SmallVec<[&mut Ask; 8]> =
-            asks.iter_mut().filter(|ask| ask.role == Role::Required && ask.spends()).collect();
-        spenders.sort_by_key(|ask| ask.id.scatter());
-        for repeats in spenders.chunk_by_mut(|a, b| a.id == b.id).filter(|repeats| repeats.len() > 1) {
-            let mut cost = 0;
-            for ask in repeats {
-                cost = (cost + ask.cost).min(MAX_COUNT);
-                let room_at = self.table.update(ask.id, |counter| counter.has_room_at(ask.max().saturating_sub(cost)));
-                let retry_at = ask.outcome.retry_at.filter(|_| cost <= ask.max());
-                ask.outcome.retry_at = retry_at.map(|at| at.max(room_at.flatten().unwrap_or(now)));
-            }
-        }
     }
 }

@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::keys::Keys;
@@ -76,6 +77,8 @@ impl Courier {
         let mut work = pin!(async {
             loop {
                 poll_fn(|cx| limiter.poll_work(self.lane, cx)).await;
+                // A batch costs as much as ten counters, so calls that are ready to be read join this one.
+                yield_now().await;
                 let batch = limiter.next_batch(self.lane, clock.now());
                 if !batch.counters.is_empty() {
                     return batch;
