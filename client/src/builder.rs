@@ -61,7 +61,8 @@ impl Builder {
     /// Sends [`Client::check`] through Envoy's `ShouldRateLimit`, which other rate-limit services answer too.
     ///
     /// There a denial may be charged, its retry time is when the limit resets, and nothing says that a cost can never
-    /// fit. [`Client::until_allowed`] and the layer follow; every other call still needs Ration.
+    /// fit. A key or value that is not UTF-8 is sent escaped, like `\xff`. [`Client::until_allowed`] and the layer
+    /// follow; every other call still needs Ration.
     pub fn envoy_api(mut self, envoy_api: bool) -> Self {
         self.options.envoy_api = envoy_api;
         self

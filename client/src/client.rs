@@ -121,6 +121,7 @@ impl Client {
     }
 
     /// Gives back everything counted on the hit's descriptors, as after a login that succeeded. A lockout stays.
+    /// Another replica that had found the limit spent can go on denying for about a second.
     ///
     /// A failure is always an error, whatever [`OnFailure`] says.
     pub async fn refund_all(&self, hit: &Hit) -> Result<(), Error> {

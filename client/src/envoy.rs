@@ -1,9 +1,10 @@
 //! A check in the terms of Envoy's API, and its answer in ours.
 
+use bytes::Bytes;
 use ration_proto::rls::rate_limit_response::rate_limit::Unit;
 use ration_proto::rls::rate_limit_response::{Code, DescriptorStatus, RateLimit};
 use ration_proto::rls::{HeaderValue, RateLimitDescriptor, RateLimitRequest, RateLimitResponse};
-use ration_proto::v1;
+use ration_proto::{Entry, v1};
 
 use crate::decision::UNKNOWN_RETRY_MS;
 
@@ -13,7 +14,7 @@ pub(crate) fn request(check: &v1::CheckRequest) -> RateLimitRequest {
     // Every implementation reads the request's weight, but it cannot be 0 or pass 32 bits.
     let weight = check.cost.and_then(|cost| u32::try_from(cost).ok()).filter(|&cost| cost > 0);
     let descriptor = |descriptor: &v1::Descriptor| RateLimitDescriptor {
-        entries: descriptor.entries.clone(),
+        entries: descriptor.entries.iter().map(as_text).collect(),
         hits_addend: descriptor.cost.or(check.cost.filter(|_| weight.is_none())).map(Into::into),
         ..RateLimitDescriptor::default()
     };
@@ -22,6 +23,15 @@ pub(crate) fn request(check: &v1::CheckRequest) -> RateLimitRequest {
         descriptors: check.descriptors.iter().map(descriptor).collect(),
         hits_addend: weight.unwrap_or(0),
     }
+}
+
+/// Other servers fail a call that is not UTF-8, which would let one odd byte in a header pass for an outage.
+fn as_text(entry: &Entry) -> Entry {
+    let text = |bytes: &Bytes| match str::from_utf8(bytes) {
+        Ok(_) => bytes.clone(),
+        Err(_) => bytes.escape_ascii().collect(),
+    };
+    Entry { key: text(&entry.key), value: text(&entry.value) }
 }
 
 pub(crate) fn decision(response: RateLimitResponse) -> v1::Decision {

@@ -11,7 +11,7 @@ use std::{fmt, mem};
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderName, HeaderValue, Request, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 use http_body_util::{Either, Full};
 use ipnet::IpNet;
 use tower_layer::Layer;
@@ -31,8 +31,8 @@ use refusal::Refusal;
 /// | Meets an outage, under [`OnFailure::Error`](crate::OnFailure::Error) | 503 | `UNAVAILABLE` |
 /// | Cannot be checked, because of how the server is set up | 500, and an error in the log | `INTERNAL` |
 ///
-/// An allowed request carries its [`Decision`] as an extension and a header for each soft limit it has passed. Its
-/// response gains the rules' headers.
+/// An allowed request carries its [`Decision`] as an extension and a header for each soft limit it has passed, in
+/// place of any that the caller sent. Its response gains the rules' headers.
 ///
 /// ```
 /// use ration_client::{Client, Key, RateLimitLayer};
@@ -142,7 +142,8 @@ impl Policy {
             return Err(Refusal::Denied(Box::new(decision)));
         }
         let for_response = as_headers(decision.headers()).collect();
-        request.headers.extend(as_headers(decision.soft_limits_passed()));
+        // Extending by a map replaces, so the application cannot read a value that the caller sent ahead of ours.
+        request.headers.extend(as_headers(decision.soft_limits_passed()).collect::<HeaderMap>());
         request.extensions.insert::<Decision>(decision);
         Ok(for_response)
     }

@@ -13,7 +13,8 @@ impl Client {
     /// Checks until the hit is allowed, sleeping for each denial's retry time and some jitter.
     ///
     /// It returns a denial as soon as it is clear that `patience` is not enough, so look at the decision. No check
-    /// starts after `patience` has run out, and none follows one that may have been charged.
+    /// starts after `patience` has run out, and none follows a failure that may have been charged. With
+    /// [`Builder::envoy_api`](crate::Builder::envoy_api), each denial on the way may be charged.
     ///
     /// ```no_run
     /// # use std::time::Duration;

@@ -89,6 +89,16 @@ async fn checks_can_go_through_envoys_api() {
 }
 
 #[tokio::test]
+async fn envoys_api_is_sent_only_text() {
+    let ration = shop(5);
+    let client = builder(ration.grpc).envoy_api(true).build().unwrap();
+    for (value, sent) in [(&b"a\xff"[..], r"a\xff"), (b"a\xfe", r"a\xfe"), ("zoë".as_bytes(), "zoë")] {
+        assert!(client.check(&Hit::new("shop", ("user", value))).await.unwrap().is_allowed());
+        assert_eq!(left(&client, sent).await, 4, "{sent}");
+    }
+}
+
+#[tokio::test]
 async fn waiters_are_paced_to_the_rate() {
     let bucket = "{algorithm: token_bucket, unit: second, requests_per_unit: 20, burst: 1}";
     let ration = Ration::start(format!("domain: shop\ndescriptors: [{{key: user, rate_limit: {bucket}}}]"));

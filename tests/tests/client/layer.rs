@@ -129,6 +129,16 @@ fn the_rules_say_what_the_caller_and_the_handler_see() {
 }
 
 #[test]
+fn a_caller_cannot_mask_a_soft_limits_header_with_its_own() {
+    let ration = ration();
+    let echo = get(async |headers: HeaderMap| format!("{:?}", Vec::from_iter(headers.get_all("x-needs-captcha"))));
+    let app = Router::new().route("/", echo).layer(by(&ration, Key::fixed("plan", "free")));
+    let page = Http::get(serve(app), "/");
+    assert_eq!(page.send().body, "[]");
+    assert_eq!(page.header("x-needs-captcha", "false").send().body, r#"["true"]"#);
+}
+
+#[test]
 fn a_closure_sets_the_cost_or_exempts_the_request() {
     let ration = ration();
     let address = serve(routes().layer(RateLimitLayer::from_fn(client(&ration), |request| {
