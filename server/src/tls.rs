@@ -1,26 +1,27 @@
 //! TLS for the gRPC port, with certificates that follow their files.
 
+mod pem;
+
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::ServerName;
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
-use rustls::{RootCertStore, ServerConfig};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tracing::{error, info};
 
 use crate::telemetry::LIFECYCLE;
+pub use pem::{FileError, PemFile};
 
 /// A change is loaded once two reads in a row agree, so that a chain is not loaded half written.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -30,13 +31,6 @@ pub struct Options {
     pub client_authorities: Option<PathBuf>,
     /// A name that the client's certificate must cover.
     pub client_name: Option<ServerName<'static>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot use {} for TLS: {reason}", path.display())]
-pub struct FileError {
-    path: PathBuf,
-    reason: String,
 }
 
 #[allow(deprecated, reason = "for lacking post-quantum algorithms; the Redis and tonic clients use ring too")]
@@ -130,48 +124,5 @@ impl Files {
             })?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(config)
-    }
-}
-
-#[derive(Clone, PartialEq, Eq)]
-pub struct PemFile {
-    path: PathBuf,
-    contents: Vec<u8>,
-}
-
-impl PemFile {
-    pub fn read(path: &Path) -> Result<Self, FileError> {
-        let contents =
-            std::fs::read(path).map_err(|error| FileError { path: path.to_owned(), reason: error.to_string() })?;
-        Ok(Self { path: path.to_owned(), contents })
-    }
-
-    pub fn text(&self) -> &[u8] {
-        self.contents.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.contents)
-    }
-
-    fn fault(&self, reason: impl ToString) -> FileError {
-        FileError { path: self.path.clone(), reason: reason.to_string() }
-    }
-
-    // The parser's own errors quote lines of the file, which may hold a key.
-    pub fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, FileError> {
-        match CertificateDer::pem_slice_iter(self.text()).collect::<Result<Vec<_>, _>>() {
-            Ok(certificates) if certificates.is_empty() => Err(self.fault("it holds no PEM certificate")),
-            parsed => parsed.map_err(|_| self.fault("its PEM is damaged or cut short")),
-        }
-    }
-
-    pub fn private_key(&self) -> Result<PrivateKeyDer<'static>, FileError> {
-        PrivateKeyDer::from_pem_slice(self.text())
-            .map_err(|_| self.fault("it holds no complete, unencrypted PEM private key"))
-    }
-
-    pub fn roots(&self) -> Result<RootCertStore, FileError> {
-        let mut roots = RootCertStore::empty();
-        for certificate in self.certificates()? {
-            roots.add(certificate).map_err(|error| self.fault(error))?;
-        }
-        Ok(roots)
     }
 }
