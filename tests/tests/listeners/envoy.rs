@@ -31,8 +31,6 @@ fn envoy_keeps_its_one_mutual_tls_connection_through_pings_and_timeouts() {
     cluster["transport_socket"] = json!({"name": "tls", "typed_config": {
         "@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext",
         "common_tls_context": {
-            // The harness issues P-384 certificates, which Envoy refuses by default.
-            "tls_params": {"ecdh_curves": ["X25519", "P-256", "P-384"]},
             "validation_context": {"trusted_ca": {"inline_string": files.authority.pem()}},
             "tls_certificates": [{
                 "certificate_chain": {"inline_string": identity.certificate},

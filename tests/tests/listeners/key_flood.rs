@@ -64,9 +64,10 @@ fn with_redis_memory_is_capped_and_denials_stand() {
 #[test]
 fn when_every_counter_must_stay_the_setting_decides_for_new_keys() {
     for (on_full, admits) in [("deny", false), ("allow", true)] {
-        let ration = capped().env("ON_FULL", on_full).start();
-        assert_eq!(new_keys(&ration, "once={}", 8000).run().denied() == 0, admits);
-        assert!(ration.stat("refused") > 0 && ration.stat("counter_bytes") < CAP + CAP / 20);
+        let cap = CAP / 8;
+        let ration = capped().env("COUNTER_MEMORY", cap).env("ON_FULL", on_full).start();
+        assert_eq!(new_keys(&ration, "once={}", 1000).run().denied() == 0, admits);
+        assert!(ration.stat("refused") > 0 && ration.stat("counter_bytes") < cap + cap / 20);
         assert_eq!(ration.hit("shop", "once=new").allowed(), admits);
         assert!(!ration.hit("shop", "once=000000000").allowed());
     }

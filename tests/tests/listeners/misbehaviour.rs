@@ -1,11 +1,13 @@
 //! HTTP/2 clients that break the rules harm only themselves.
 
-use std::time::Duration;
+use std::io::{Read, Write};
+use std::time::{Duration, Instant};
 
-use ration_tests::{SHOULD_RATE_LIMIT, eventually};
+use ration_tests::{PATIENCE, SHOULD_RATE_LIMIT, eventually};
 
-use crate::wire::{CONTINUATION, DATA, END_HEADERS, GOAWAY, HEADERS, MAX_FRAME, PING, RST_STREAM, Wire};
-use crate::wire::{call_headers, header, hit};
+use crate::tls::Files;
+use crate::wire::{CONTINUATION, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS, MAX_FRAME, PING, Wire};
+use crate::wire::{call_headers, connect, header, hit};
 use crate::{assert_withstands, denying_with_body, shop};
 
 /// The prefix of the largest message that is accepted.
@@ -55,15 +57,33 @@ fn headers_that_expand() {
     });
 }
 
+/// All in one test, since each takes ten seconds.
 #[test]
-fn a_body_that_never_ends_times_out() {
-    let ration = shop().start();
-    let mut client = Wire::connect(ration.grpc);
-    let stream = client.open(SHOULD_RATE_LIMIT);
-    client.frame(DATA, 0, stream, &hit("user=al")[..8]);
-    assert!(client.is_served());
-    client.until(|frame| frame.kind == RST_STREAM && frame.stream == stream).unwrap();
-    assert_eq!(ration.stat("decisions"), 1);
+fn handshakes_and_bodies_that_never_end_time_out() {
+    let files = Files::new();
+    let (ration, encrypted) = (shop().start(), files.serve(shop()).start());
+    let silent = [ration.grpc, encrypted.grpc].map(Wire::connect);
+    let mut uploading = connect(ration.http);
+    uploading.write_all(b"POST /json HTTP/1.1\r\nhost: ration\r\ncontent-length: 100\r\n\r\n{").unwrap();
+    let callers = [SHOULD_RATE_LIMIT, "/grpc.health.v1.Health/Check"].map(|path| {
+        let mut client = Wire::connect(ration.grpc);
+        let stream = client.open(path);
+        client.frame(DATA, 0, stream, &hit("user=al")[..8]);
+        assert!(client.is_served());
+        (client, stream)
+    });
+
+    for (mut client, stream) in callers {
+        // The refusal is all in its headers. The deadline is needed because pings keep reads from timing out.
+        let deadline = Instant::now() + PATIENCE;
+        let frame = client.until(|frame| frame.stream == stream || Instant::now() > deadline).unwrap();
+        assert_eq!((frame.kind, frame.flags & END_STREAM), (HEADERS, END_STREAM));
+    }
+    silent.into_iter().for_each(|mut client| _ = client.until_closed());
+    let mut status = [0; 12];
+    uploading.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 408");
+    assert_eq!(ration.stat("decisions"), 2);
 }
 
 #[test]
@@ -128,7 +148,7 @@ fn thousands_of_health_watches() {
         let mut client = Wire::connect(ration.grpc);
         for _ in 0..4000 {
             let stream = client.open("/grpc.health.v1.Health/Watch");
-            client.frame(DATA, crate::wire::END_STREAM, stream, &[0; 5]);
+            client.frame(DATA, END_STREAM, stream, &[0; 5]);
         }
         let _ = client.until(|frame| frame.kind == GOAWAY);
         ration.wait_for_log("holds too much");

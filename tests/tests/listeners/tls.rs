@@ -76,7 +76,7 @@ pub fn secure(ration: &Ration, trusted: &Authority, identity: Option<&Identity>)
 fn tls_is_served_with_or_without_alpn_while_other_handshakes_stall() {
     let files = Files::new();
     let ration = files.serve(shop()).start();
-    let stalled: Vec<_> = (0..20).map(|_| Wire::connect(ration.grpc)).collect();
+    let _stalled: Vec<_> = (0..20).map(|_| connect(ration.grpc)).collect();
     assert!(secure(&ration, &files.authority, None).is_served());
 
     let mut config = client_config(&files.authority.pem(), None);
@@ -86,7 +86,6 @@ fn tls_is_served_with_or_without_alpn_while_other_handshakes_stall() {
     assert_eq!(client.io.conn.alpn_protocol(), Some(&b"h2"[..]));
 
     assert!(!Wire::connect(ration.grpc).is_served());
-    stalled.into_iter().for_each(|mut silent| assert!(silent.until_closed().is_empty()));
 }
 
 #[test]

@@ -9,13 +9,14 @@ use h2::{Reason, RecvStream, SendStream};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use tokio::sync::mpsc::{Sender, channel};
+use tokio::time::{Instant, sleep, sleep_until};
 use tonic::Status;
 use tonic::body::Body;
 use tower::ServiceExt;
 
-use super::Server;
 use super::outgoing::Outgoing;
 use super::progress::Progress;
+use super::{READ_TIMEOUT, Server};
 use crate::api::listener::memory::{Account, PIECE_COST};
 
 /// Streams such as a health watch never end by themselves, so a shutdown ends them after this long.
@@ -56,21 +57,33 @@ async fn receive(
     is_quota: bool,
 ) {
     let (mut held, mut total) = (account.hold(0), 0);
-    let mut progress = Progress::default();
-    while let Some(Ok(piece)) = stream.data().await {
+    let (mut progress, mut message_began) = (Progress::default(), Instant::now());
+    let refusal = loop {
+        let next = tokio::select! {
+            biased;
+            next = stream.data() => next,
+            () = sleep_until(message_began + READ_TIMEOUT), if !progress.is_between_messages() => {
+                break Some(Status::deadline_exceeded("the message did not arrive in time"));
+            }
+        };
+        let Some(Ok(piece)) = next else { break None };
         let _ = stream.flow_control().release_capacity(piece.len());
         if is_quota && progress.is_between_messages() && pieces.capacity() == pieces.max_capacity() {
             (held, total) = (account.hold(0), 0);
         }
-        progress.pass(&piece);
+        if progress.pass(&piece) {
+            message_began = Instant::now();
+        }
         total += PIECE_COST + piece.len();
         if total > if is_quota { MAX_QUOTA_BACKLOG } else { MAX_REQUEST_BYTES } {
-            let _ = pieces.try_send(Err(Status::resource_exhausted("the request is too long for this method")));
-            break;
+            break Some(Status::resource_exhausted("the request is too long for this method"));
         }
         held.grow(PIECE_COST + piece.len());
         // A copy lets go of the connection's read buffer.
         let _ = pieces.try_send(Ok(Frame::data(Bytes::copy_from_slice(&piece))));
+    };
+    if let Some(refusal) = refusal {
+        let _ = pieces.try_send(Err(refusal));
     }
     drop((pieces, stream));
     pending().await
@@ -94,7 +107,7 @@ async fn answer<'s>(
     }
     let stopped = async {
         server.shutdown.signal.cancelled().await;
-        tokio::time::sleep(SHUTDOWN_GRACE).await;
+        sleep(SHUTDOWN_GRACE).await;
     };
     tokio::select! {
         sent = send_body(body, &mut stream, account) => if sent.is_none() { stream.send_reset(Reason::INTERNAL_ERROR) },
