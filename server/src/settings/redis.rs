@@ -11,6 +11,8 @@ use address::Servers;
 
 /// Where envoyproxy/ratelimit looks for Redis unless told.
 const DEFAULT_SOCKET: &str = "/var/run/nutcracker/ratelimit.sock";
+/// A shorter `MAX_WAIT` hurries calls, but must not make an ordinary round trip look like an outage.
+const LEAST_PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Redis")]
@@ -111,7 +113,7 @@ impl std::fmt::Debug for Redis {
 
 impl Redis {
     /// None if counts are to stay in memory.
-    pub fn target(&self, patience: Duration) -> Result<Option<Target>, RedisSettingError> {
+    pub fn target(&self, max_wait: Duration) -> Result<Option<Target>, RedisSettingError> {
         let url = match (self.url.as_deref().map(str::trim).filter(|url| !url.is_empty()), self.redis_type) {
             (Some(url), _) => url,
             (None, RedisType::Single) if Path::new(DEFAULT_SOCKET).exists() => DEFAULT_SOCKET,
@@ -141,7 +143,7 @@ impl Redis {
                 (data_access(&seeds)?, Topology::Cluster(seeds.addresses))
             }
         };
-        let warnings = self.warnings(&access);
+        let (warnings, patience) = (self.warnings(&access), max_wait.max(LEAST_PATIENCE));
         Ok(Some(Target { topology, access, prefix: self.cache_key_prefix.clone(), patience, warnings }))
     }
 

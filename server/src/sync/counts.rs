@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::link::Connection;
+use super::connection::Connection;
 use super::{Store, StoreError, codec};
 use crate::limiter::{Tally, Window};
 

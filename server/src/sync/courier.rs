@@ -8,8 +8,8 @@ use std::time::Duration;
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::connection::{Connection, Script};
 use super::keys::Keys;
-use super::link::{Connection, Script};
 use super::node::Node;
 use super::{Store, StoreError, codec};
 use crate::limiter::{Batch, Micros, Reply, SECOND};
@@ -111,7 +111,12 @@ impl Courier {
             let (result, was_late) = self.attempt(batch, &packed).await;
             self.is_down |= was_late || result.is_err();
             match result {
-                Ok(answer) => return self.accept(answer),
+                Ok(answer) => {
+                    if was_late {
+                        self.store.journal.failed(self.lane, &StoreError::Silent.at(&answer.node.address));
+                    }
+                    return self.accept(answer);
+                }
                 Err(error) => {
                     self.open_breaker(batch);
                     self.store.telemetry.batch_sent(None);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::debug;
 
-use super::link::{Connection, Script};
+use super::connection::{Connection, Script};
 use super::{FLEET_LANE, Store, StoreError};
 use crate::board::{Notice, NoticeName};
 

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-pub use super::connection::{Connection, Script};
+use super::connection::Connection;
 use super::node::Node;
 use super::target::{Access, Address, Topology};
 use super::{FLEET_LANE, StoreError, cluster, sentinel};

@@ -1,12 +1,12 @@
-//! Redis 50 ms away.
+//! Redis 50 ms away, or further.
 
 use std::time::Duration;
 
 use ration_tests::load::{Keys, Load, Tally};
-use ration_tests::{Ration, Redis};
+use ration_tests::{Ration, Redis, eventually};
 
 use crate::proxy::Proxy;
-use crate::rig::{paced, retire, shop, sum};
+use crate::rig::{impatient_shop, is_up, paced, retire, shop, sum, wait_until_up};
 
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 
@@ -51,4 +51,25 @@ fn with_an_overshoot_margin_cold_keys_do_not_wait_and_stay_within_it() {
     assert_eq!((tally.over_admitted(99), tally.falsely_denied(90), tally.failed()), (0, 0, 0));
     retire(&mut fleet);
     assert_eq!(redis.stored_totals().values().sum::<u64>(), 1000 + tally.admitted());
+}
+
+#[test]
+fn a_wait_shorter_than_the_round_trip_is_no_outage() {
+    let redis = Redis::start();
+    let proxy = Proxy::start(redis.address, ROUND_TRIP);
+    let fleet = [shop().env("REDIS_URL", proxy.address).env("MAX_WAIT", "10ms").start()];
+    wait_until_up(&fleet);
+    eventually("a busy key is decided on its lease", || {
+        let before = sum(&fleet, "outage_decisions");
+        fleet[0].admitted("shop", "busy=al", 20) == 20 && sum(&fleet, "outage_decisions") == before
+    });
+}
+
+#[test]
+fn a_redis_that_always_answers_late_is_named_in_the_log() {
+    let redis = Redis::start();
+    let proxy = Proxy::start(redis.address, Duration::from_millis(300));
+    let ration = impatient_shop().env("REDIS_URL", proxy.address).start();
+    ration.wait_for_log(&format!("{}: no reply in time", proxy.address));
+    assert!(!is_up(&ration));
 }
