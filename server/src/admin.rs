@@ -19,7 +19,6 @@ mod transport;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use ring::hmac;
 use tonic::Status;
 use tracing::{info, warn};
 
@@ -28,6 +27,7 @@ use crate::api::listener::{BindError, Listener, Shutdown};
 use crate::settings::Settings;
 use crate::sync::Counts;
 use crate::telemetry::LIFECYCLE;
+use crate::telemetry::logs::HashKey;
 use access::{Grant, TokenError, Tokens};
 pub use explain::explain_offline;
 pub use insight::Insight;
@@ -51,7 +51,7 @@ struct Service {
     /// None without Redis.
     counts: Option<Counts>,
     /// Set if callers' values are logged only as hashes.
-    log_key: Option<hmac::Key>,
+    log_key: Option<HashKey>,
 }
 
 impl Service {
@@ -74,7 +74,7 @@ pub async fn start(
     counts: Option<Counts>,
     shutdown: &Shutdown,
 ) -> Result<(), AdminError> {
-    let log_key = settings.logging.log_hash_key.as_ref().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()));
+    let log_key = settings.logging.log_hash_key.clone();
     let settings = &settings.admin;
     let tokens = Tokens::load(settings)?;
     // Changes made elsewhere hold here even if this listener cannot open.

@@ -1,6 +1,8 @@
 //! Notices that hold for the whole fleet, such as which modes are on. A notice takes effect here at
 //! once, and `sync` exchanges it with the other replicas. The latest one of a name wins.
 
+pub mod overrides;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -9,7 +11,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::limiter::{Micros, SECOND};
+use crate::limiter::{CounterName, Micros, SECOND, Window};
 
 /// The topic whose notices name the modes that are on.
 pub const MODE: &str = "mode";
@@ -50,6 +52,7 @@ pub struct Board {
     topics: ArcSwap<Topics>,
     /// What the store has not confirmed. Its lock also orders changes to `topics`.
     unshared: Mutex<HashMap<NoticeName, Notice>>,
+    overrides: ArcSwap<overrides::Index>,
     /// When the last override ends, so that a decision need not look while there is none.
     overrides_end_at: AtomicU64,
     changed: Notify,
@@ -57,17 +60,13 @@ pub struct Board {
 
 impl Board {
     pub fn is_posted(&self, topic: &str, key: &str, now: Micros) -> bool {
-        self.read(topic, key, now, |_| ()).is_some()
+        self.topics.load().get(topic).and_then(|notices| notices.get(key)).is_some_and(|notice| notice.ends_at > now)
     }
 
-    /// Looks at a notice that has not ended.
-    pub fn read<T>(&self, topic: &str, key: &str, now: Micros, look: impl FnOnce(&Notice) -> T) -> Option<T> {
-        self.topics.load().get(topic)?.get(key).filter(|notice| notice.ends_at > now).map(look)
-    }
-
+    /// The requests per unit that an operator has set for this counter.
     #[inline]
-    pub fn has_overrides(&self, now: Micros) -> bool {
-        self.overrides_end_at.load(Relaxed) > now
+    pub fn override_of(&self, counter: &CounterName, window: &Window, now: Micros) -> Option<u32> {
+        if self.overrides_end_at.load(Relaxed) > now { self.overrides.load().get(counter, window, now) } else { None }
     }
 
     /// A topic's notices that have not ended.
@@ -141,8 +140,9 @@ impl Board {
     }
 
     fn publish(&self, topics: Topics) {
-        let overrides = topics.get(OVERRIDE).into_iter().flat_map(HashMap::values);
-        self.overrides_end_at.store(overrides.map(|notice| notice.ends_at).max().unwrap_or(0), Relaxed);
+        let overrides = overrides::Index::new(topics.get(OVERRIDE).into_iter().flatten());
+        self.overrides_end_at.store(overrides.ends_at(), Relaxed);
+        self.overrides.store(Arc::new(overrides));
         self.topics.store(Arc::new(topics));
         self.changed.notify_one();
     }

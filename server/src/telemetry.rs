@@ -28,7 +28,7 @@ use std::time::Duration;
 use tracing::warn;
 
 pub use calls::ObservedCall;
-pub use totals::{RuleTotals, StoreTotals};
+pub use totals::StoreTotals;
 
 use crate::api::listener::Shutdown;
 use crate::decision::{Decider, Decision, Request, RequestError};
@@ -43,6 +43,8 @@ use traces::Traces;
 
 /// The log target of the few events that an operator wants to see even at the level `warn`.
 pub const LIFECYCLE: &str = "ration";
+/// The log target of operators' changes, which are written at every level.
+pub const AUDIT: &str = "ration::audit";
 
 /// How long an exit waits for receivers.
 const FLUSH_TIME: Duration = Duration::from_secs(3);
@@ -86,7 +88,8 @@ impl Telemetry {
         let traces =
             is_traced.then(|| Traces::new(tracing, resource.clone())).transpose().map_err(TelemetryError::Otlp)?;
         logs::init(logging.log_level, logging.log_format, traces.as_ref().map(Traces::layer))?;
-        otlp::warn_of_other_exporters();
+        let is_metered = !metrics.disable_stats && !otlp::is_disabled() && otlp::is_asked_for("METRICS");
+        otlp::warn_of_ignored_variables(is_traced, is_metered);
         let telemetry = Arc::new(Self {
             counts: Counts::new(metrics.metrics_max_series, metrics.near_limit_ratio as f32),
             decider: Arc::clone(decider),
@@ -109,7 +112,7 @@ impl Telemetry {
         if let Some(sink) = statsd.sink().map_err(TelemetryError::Statsd)? {
             telemetry.push(sink, statsd.stats_flush_interval)?;
         }
-        if !otlp::is_disabled() && otlp::is_asked_for("METRICS") {
+        if is_metered {
             let (sink, every) = OtlpMetrics::new(resource).map_err(TelemetryError::Otlp)?;
             telemetry.push(sink, every)?;
         }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use ration_proto::admin::{Change, Key, Reach};
 use ration_proto::well_known;
-use ring::hmac;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
 use tracing::info;
@@ -14,12 +13,11 @@ use super::access::Grant;
 use crate::board::MAX_NOTICES;
 use crate::clock::micros;
 use crate::limiter::{CounterName, Micros, SECOND};
-use crate::telemetry::LIFECYCLE;
+use crate::telemetry::AUDIT;
 
 /// How long a call waits for Redis to take its change.
 const SHARING_TIME: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
-const HASH_BYTES: usize = 16;
 const LONGEST: Duration = Duration::from_secs(10 * 366 * 86_400);
 
 impl Service {
@@ -34,10 +32,8 @@ impl Service {
     pub(super) fn logged(&self, key: &Key) -> String {
         let mut name = CounterName::new(&key.domain);
         for entry in &key.entries {
-            let hash = self.log_key.as_ref().map(|secret| hmac::sign(secret, &entry.value));
-            let hex = hash
-                .map(|hash| hash.as_ref()[..HASH_BYTES].iter().map(|byte| format!("{byte:02x}")).collect::<String>());
-            name.push(&entry.key, hex.as_ref().map_or(&entry.value, |hex| hex.as_bytes()));
+            let hash = self.log_key.as_ref().map(|secret| secret.hash(&entry.value));
+            name.push(&entry.key, hash.as_ref().map_or(&entry.value, |hash| hash.as_bytes()));
         }
         name.to_string()
     }
@@ -64,7 +60,7 @@ impl Service {
 
 /// Called before waiting for Redis, since a caller that hangs up ends the call but not its change.
 pub fn log(grant: &Grant, action: &str, subject: &str) {
-    info!(target: LIFECYCLE, by = grant.name, action, subject, "admin change");
+    info!(target: AUDIT, by = grant.name, action, subject, "admin change");
 }
 
 pub fn change(reach: Reach) -> Change {

@@ -13,8 +13,7 @@ use super::access::Grant;
 use super::changes::{change, log, timestamp};
 use super::keys::{checked_entries, pack, shown_key};
 use super::rules::rate_in_words;
-use crate::board::{OUTDATED, OVERRIDE};
-use crate::decision::overrides::notice_name;
+use crate::board::OUTDATED;
 use crate::decision::{CounterKind, Decider, KeyCounter};
 use crate::entry::Entry;
 use crate::rules::Domain;
@@ -125,6 +124,6 @@ fn describe(decider: &Decider, KeyCounter { kind, ask }: &KeyCounter<'_>) -> Cou
         used: ask.outcome.used,
         limit,
         resets_at: timestamp(ask.outcome.reset_at).filter(|_| ask.outcome.used > 0),
-        overridden: decider.board.is_posted(OVERRIDE, &notice_name(&ask.name, window), decider.clock.now()),
+        overridden: decider.board.override_of(&ask.name, window, decider.clock.now()).is_some(),
     }
 }

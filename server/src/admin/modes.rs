@@ -14,7 +14,7 @@ use crate::limiter::Micros;
 
 impl Service {
     pub(super) async fn list_modes(&self, grant: &Grant, _: ListModesRequest) -> Result<ListModesResponse, Status> {
-        let decider = &self.api.decider;
+        let (decider, modes) = (&self.api.decider, self.aside(grant, Self::modes).await?);
         let posted = decider.board.posted(MODE, decider.clock.now());
         let describe = |(name, domains): (String, BTreeSet<String>)| Mode {
             on: posted.contains_key(&name),
@@ -22,12 +22,12 @@ impl Service {
             domains: domains.into_iter().filter(|domain| grant.sees(domain)).collect(),
             name,
         };
-        Ok(ListModesResponse { modes: self.modes(grant).into_iter().map(describe).collect() })
+        Ok(ListModesResponse { modes: modes.into_iter().map(describe).collect() })
     }
 
     pub(super) async fn set_mode(&self, grant: &Grant, request: SetModeRequest) -> Result<Change, Status> {
         grant.check_writes()?;
-        let (modes, name) = (self.modes(grant), &request.name);
+        let (modes, name) = (self.aside(grant, Self::modes).await?, &request.name);
         let Some(domains) = modes.get(name) else {
             return Err(Status::not_found(format!("no limit has the mode {name:?}; the modes are {:?}", modes.keys())));
         };
@@ -48,7 +48,7 @@ impl Service {
     }
 
     /// The modes that `grant` can see, each with all the domains that use it.
-    fn modes(&self, grant: &Grant) -> BTreeMap<String, BTreeSet<String>> {
+    fn modes(&self, grant: &Grant) -> Result<BTreeMap<String, BTreeSet<String>>, Status> {
         let decider = &self.api.decider;
         // A mode that is on stays listed when the rules drop it, so that it can be switched off.
         let posted = decider.board.posted(MODE, decider.clock.now());
@@ -62,6 +62,6 @@ impl Service {
             }
         }
         modes.retain(|_, domains| grant.sees_all() || domains.iter().any(|domain| grant.sees(domain)));
-        modes
+        Ok(modes)
     }
 }

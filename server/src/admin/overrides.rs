@@ -10,10 +10,10 @@ use super::access::Grant;
 use super::changes::{change, lifetime, log, timestamp};
 use super::keys::{checked_entries, entries_of, pack, shown_key, unpack};
 use super::rules::{limit_in_words, rate_in_words};
+use crate::board::overrides::{notice_name, read_value, split_name, write_value};
 use crate::board::{Notice, OVERRIDE};
 use crate::clock::micros;
 use crate::decision::Snapshot;
-use crate::decision::overrides::{notice_name, read_value, write_value};
 use crate::rules::{Rule, RuleLimit};
 
 impl Service {
@@ -51,7 +51,7 @@ impl Service {
         let (counter, now) = (domain.ok().flatten(), decider.clock.now());
         let mut ended = decider.board.posted(OVERRIDE, now);
         ended.retain(|name, notice| {
-            let Some((owner, window)) = name.rsplit_once(':') else { return false };
+            let Some((owner, window)) = split_name(name) else { return false };
             // By the key too, since the rules may no longer lead to its counter.
             let is_own = counter.as_deref() == Some(owner) || read(notice).is_some_and(|(_, own)| own == key);
             is_own && grant.sees(&key.domain) && (request.window.is_empty() || request.window == window)
@@ -83,7 +83,7 @@ impl Service {
                         .override_in_words(&snapshot, &key, &name)
                         .unwrap_or_else(|| "no limit matches it now".into()),
                     key: Some(shown_key(&key.domain, &entries_of(&key))),
-                    window: name.rsplit_once(':')?.1.to_owned(),
+                    window: split_name(&name)?.1.to_owned(),
                     requests_per_unit,
                     until: timestamp(notice.ends_at),
                 })

@@ -11,6 +11,8 @@ use super::changes::timestamp;
 use super::insight::Seen;
 use super::keys::{entries_of, shown_key};
 use super::{Service, explain};
+use crate::rules::Domain;
+use crate::telemetry::Telemetry;
 
 const MOST_RULES: usize = 500;
 const DEFAULT_TOP_KEYS: usize = 10;
@@ -41,30 +43,10 @@ impl Service {
                 may_write: grant.writes,
                 domains: grant.domains(&snapshot).map(|domain| domain.name.clone()).collect(),
                 totals: grant.sees_all().then_some(totals),
-                rules: service.busiest_rules(grant),
+                rules: busiest_rules(grant.domains(&snapshot)),
             })
         })
         .await
-    }
-
-    fn busiest_rules(&self, grant: &Grant) -> Vec<RuleCalls> {
-        let visible = self.api.telemetry.rule_totals().into_iter().filter(|rule| grant.sees(&rule.domain));
-        let calls = |rule: &RuleCalls| rule.allowed + rule.denied + rule.shadowed;
-        let mut rules: Vec<_> = visible
-            .map(|rule| RuleCalls {
-                path: rule.path,
-                allowed: rule.allowed,
-                denied: rule.denied,
-                shadowed: rule.shadowed,
-            })
-            .filter(|rule| calls(rule) > 0)
-            .collect();
-        // Rules with one path share a total.
-        rules.sort_by(|a, b| a.path.cmp(&b.path));
-        rules.dedup_by(|a, b| a.path == b.path);
-        rules.sort_by_key(|rule| Reverse(calls(rule)));
-        rules.truncate(MOST_RULES);
-        rules
     }
 
     pub(super) async fn list_top_keys(
@@ -105,6 +87,16 @@ impl Service {
         })
         .await
     }
+}
+
+fn busiest_rules<'r>(domains: impl Iterator<Item = &'r Domain>) -> Vec<RuleCalls> {
+    let mut rules: Vec<_> = domains.flat_map(Telemetry::rule_calls).collect();
+    // Rules with one path share a total.
+    rules.sort_by(|a, b| a.path.cmp(&b.path));
+    rules.dedup_by(|a, b| a.path == b.path);
+    rules.sort_by_key(|rule| Reverse(rule.allowed + rule.denied + rule.shadowed));
+    rules.truncate(MOST_RULES);
+    rules
 }
 
 fn sighting(seen: &Seen) -> Sighting {

@@ -1,8 +1,8 @@
-use clap::builder::NonEmptyStringValueParser;
+use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 
 use super::Switch;
-use crate::telemetry::logs::Format;
+use crate::telemetry::logs::{Format, HashKey};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Logs")]
@@ -24,8 +24,12 @@ pub struct Logging {
     pub log_denials_per_second: u64,
 
     /// Log a denial's values as their HMAC-SHA256 under this key
-    #[arg(long, env, hide_env_values = true, value_parser = NonEmptyStringValueParser::new(), value_name = "SECRET")]
-    pub log_hash_key: Option<String>,
+    #[arg(long, env, hide_env_values = true, value_parser = hash_key(), value_name = "SECRET")]
+    pub log_hash_key: Option<HashKey>,
+}
+
+fn hash_key() -> impl TypedValueParser<Value = HashKey> {
+    NonEmptyStringValueParser::new().map(|secret| HashKey::new(&secret))
 }
 
 fn level(text: &str) -> Result<LevelFilter, String> {

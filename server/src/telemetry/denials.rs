@@ -3,30 +3,28 @@
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ring::hmac;
 use tracing::warn;
 
 use super::MAX_TEXT_BYTES;
 use super::counts::series_of;
+use super::logs::HashKey;
 use crate::decision::{Decision, Request, Verdict};
 use crate::entry::Entry;
 use crate::settings::Logging;
 
 /// Records of this target are written at every log level.
 pub const TARGET: &str = "ration::denial";
-const HASH_BYTES: usize = 16;
 
 pub struct DenialLog {
     per_second: u64,
     /// Denials in this second, written or not.
     seen: AtomicU64,
-    key: Option<hmac::Key>,
+    key: Option<HashKey>,
 }
 
 impl DenialLog {
     pub fn new(settings: &Logging) -> Self {
-        let key = settings.log_hash_key.as_ref().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()));
-        Self { per_second: settings.log_denials_per_second, seen: 0.into(), key }
+        Self { per_second: settings.log_denials_per_second, seen: 0.into(), key: settings.log_hash_key.clone() }
     }
 
     /// Starts a new second, and says what the last one left out.
@@ -77,10 +75,7 @@ impl DenialLog {
             escape(&mut text, &entry.key);
             text.push('=');
             match &self.key {
-                Some(key) => {
-                    let hash = hmac::sign(key, &entry.value);
-                    hash.as_ref()[..HASH_BYTES].iter().for_each(|byte| _ = write!(text, "{byte:02x}"));
-                }
+                Some(key) => text.push_str(&key.hash(&entry.value)),
                 None => escape(&mut text, &entry.value),
             }
         }

@@ -1,5 +1,6 @@
 //! Logs, as text or JSON lines on standard error.
 
+mod hash;
 mod line;
 mod queue;
 
@@ -15,7 +16,8 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, Registry};
 
-use super::{LIFECYCLE, denials};
+use super::{AUDIT, LIFECYCLE, denials};
+pub use hash::HashKey;
 use queue::Queue;
 
 /// How long an exit waits for a reader of the log.
@@ -38,6 +40,7 @@ pub fn init(
     let filter = filter_fn(move |event| {
         let most = match event.target() {
             LIFECYCLE => lifecycle,
+            AUDIT => LevelFilter::INFO,
             denials::TARGET => LevelFilter::WARN,
             ours if ours.starts_with("ration") => level,
             // The exporters' failures are logged once, where the SDK would log them at every attempt.
@@ -47,7 +50,7 @@ pub fn init(
         };
         event.is_event() && *event.level() <= most
     });
-    let lines = Lines(format).with_filter(filter.with_max_level_hint(lifecycle.max(LevelFilter::WARN)));
+    let lines = Lines(format).with_filter(filter.with_max_level_hint(level.max(LevelFilter::INFO)));
     tracing_subscriber::registry().with(spans).with(lines).init();
     std::thread::Builder::new().name("log".into()).spawn(write).map(drop)
 }

@@ -1,4 +1,4 @@
-//! Reaches an OTLP collector. The exporter reads the endpoint, headers and compression from the standard
+//! Reaches an OTLP collector. The exporter reads the endpoint and headers from the standard
 //! variables itself; this chooses the protocol and supplies what it leaves out, the HTTP client and TLS.
 
 mod http;
@@ -10,6 +10,7 @@ use opentelemetry::KeyValue;
 use opentelemetry_otlp::{WithExportConfig, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+use tracing::warn;
 
 use super::push::Failure;
 use crate::settings::{Tracing, variable};
@@ -131,12 +132,21 @@ fn random_uuid() -> String {
     )
 }
 
-pub fn warn_of_other_exporters() {
+pub fn warn_of_ignored_variables(is_traced: bool, is_metered: bool) {
+    if is_traced && variable("OTEL_PROPAGATORS").is_some() {
+        warn!("OTEL_PROPAGATORS has no effect: W3C's and B3's headers are always read, and no others");
+    }
+    for (signal, is_sent) in [("", is_traced || is_metered), ("TRACES_", is_traced), ("METRICS_", is_metered)] {
+        let name = format!("OTEL_EXPORTER_OTLP_{signal}COMPRESSION");
+        if is_sent && variable(&name).is_some_and(|text| !text.eq_ignore_ascii_case("none")) {
+            warn!("{name} has no effect: exports are not compressed");
+        }
+    }
     for (signal, known) in [("TRACES", "otlp none"), ("METRICS", "otlp prometheus none"), ("LOGS", "none")] {
         let name = format!("OTEL_{signal}_EXPORTER");
         for exporter in variable(&name).unwrap_or_default().to_lowercase().split(',').map(str::trim) {
             if !exporter.is_empty() && !known.split(' ').any(|known| known == exporter) {
-                tracing::warn!("{name}={exporter} has no effect: there is no such exporter");
+                warn!("{name}={exporter} has no effect: there is no such exporter");
             }
         }
     }

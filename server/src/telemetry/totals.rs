@@ -3,22 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use ration_proto::admin::RuleCalls;
+
 use super::Telemetry;
 use super::counts::series_of;
-
-/// The calls that reached a rule, by what the rule said.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RuleTotals {
-    pub domain: String,
-    /// Its stat path, which starts with the domain. Rules with one path have one total.
-    pub path: String,
-    /// Its `Rule::index`.
-    pub index: u32,
-    pub allowed: u64,
-    pub denied: u64,
-    /// Over the limit and let through by shadow mode. These are in neither of the other two.
-    pub shadowed: u64,
-}
+use super::series::Series;
+use crate::rules::Domain;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StoreTotals {
@@ -30,23 +20,14 @@ pub struct StoreTotals {
 }
 
 impl Telemetry {
-    /// Every rule in force, in the order written. A large config makes this too slow for the runtime's threads.
-    pub fn rule_totals(&self) -> Vec<RuleTotals> {
-        let (snapshot, mut totals) = (self.decider.snapshot(), Vec::new());
-        for domain in snapshot.rules().into_iter().flat_map(|rules| rules.domains()) {
-            totals.extend(domain.rules().filter_map(|rule| {
-                let series = series_of(domain, rule)?;
-                Some(RuleTotals {
-                    domain: domain.name.clone(),
-                    path: series.path.to_string(),
-                    index: rule.index,
-                    allowed: series.calls.allowed.load(Relaxed),
-                    denied: series.calls.denied.load(Relaxed),
-                    shadowed: series.calls.shadowed.load(Relaxed),
-                })
-            }));
-        }
-        totals
+    /// The rules of `domain` that calls have reached. A large config makes this too slow for the runtime's threads.
+    pub fn rule_calls(domain: &Domain) -> impl Iterator<Item = RuleCalls> {
+        domain.rules().filter_map(|rule| {
+            let Series { path, calls, .. } = series_of(domain, rule)?;
+            let [allowed, denied, shadowed] =
+                [&calls.allowed, &calls.denied, &calls.shadowed].map(|count| count.load(Relaxed));
+            (allowed + denied + shadowed > 0).then(|| RuleCalls { path: path.to_string(), allowed, denied, shadowed })
+        })
     }
 
     pub fn store_totals(&self) -> StoreTotals {

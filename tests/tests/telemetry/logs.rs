@@ -30,11 +30,13 @@ fn json_has_the_references_field_names_and_no_denials_by_default() {
 }
 
 #[test]
-fn denials_are_logged_at_any_level_with_values_hashed_on_request() {
+fn denials_and_changes_are_logged_at_any_level_with_values_hashed_on_request() {
     let builder = shop().env("LOG_FORMAT", "json").env("LOG_LEVEL", "error").env("LOG_DENIALS", true);
     let mut ration = builder.env("LOG_HASH_KEY", "pepper").start();
     ration.admitted("shop", "user=alice", 11);
     ration.admitted("shop", "trial=alice", 3);
+    let key = json!({"domain": "shop", "entries": [{"key": "user", "value": "alice"}]});
+    assert_eq!(Http::post(ration.admin, "/v1/ResetCounters").json(&key).send().status, 200);
 
     let hash = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"pepper"), b"alice");
     let hash: String = hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
@@ -44,6 +46,7 @@ fn denials_are_logged_at_any_level_with_values_hashed_on_request() {
         json!([format!("trial={hash}"), "shop.trial", 2, "limit", true]),
     ];
     assert_eq!(records(&mut ration, "denied").iter().map(facts).collect::<Vec<_>>(), expected);
+    assert_eq!(records(&mut ration, "admin change")[0]["subject"], format!("shop:user={hash}"));
     assert!(!ration.log().contains("alice") && !ration.log().contains("pepper"));
 }
 

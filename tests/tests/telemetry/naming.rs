@@ -55,6 +55,15 @@ fn response_times_can_be_in_milliseconds() {
 }
 
 #[test]
+fn names_that_differ_only_in_letter_case_stay_apart() {
+    let ration = shop().start();
+    ration.admitted("Shop", "user=al", 1);
+    ration.admitted("SHOP", "user=al", 2);
+    assert_series(&ration, "ratelimit_service_rate_limit_Shop_domain_not_found", 1);
+    assert_series(&ration, "ratelimit_service_rate_limit_SHOP_domain_not_found", 2);
+}
+
+#[test]
 fn a_mapping_renames_and_drops() {
     let ration = with_mapping(
         r#"

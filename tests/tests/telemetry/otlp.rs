@@ -76,6 +76,21 @@ fn an_endpoint_alone_sends_nothing_and_nor_does_a_disabled_sdk() {
 }
 
 #[test]
+fn standard_variables_that_have_no_effect_are_named_and_stop_no_export() {
+    for protocol in PROTOCOLS {
+        let collector = Collector::start();
+        let builder = collector.serve(shop(), protocol).env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
+        let builder = builder.env("OTEL_METRICS_EXPORTER", "otlp").env("TRACING_ENABLED", true);
+        let mut ration = builder.env("OTEL_PROPAGATORS", "xray").env("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip").start();
+        ration.hit("shop", "user=al");
+        assert!(ration.terminate().success());
+        assert_eq!(user_hits(&collector), [1]);
+        ration.wait_for_log("OTEL_PROPAGATORS has no effect");
+        ration.wait_for_log("OTEL_EXPORTER_OTLP_COMPRESSION has no effect");
+    }
+}
+
+#[test]
 fn a_collector_that_is_dead_or_never_answers_costs_no_decision() {
     let stalled = TcpListener::bind(free_address()).unwrap();
     for (address, protocol) in [(free_address(), "grpc"), (stalled.local_addr().unwrap(), "http/protobuf")] {
