@@ -146,6 +146,33 @@ fn a_stream_carries_any_amount_in_reports_of_a_bounded_size() {
         assert_eq!(tokens(proxy.report(usage("x".repeat(1 << 20), 1, 0))), (100, 100));
     }
     proxy.send(vec![usage("x".repeat(4 << 20), 1, 0)]);
-    assert_eq!(proxy.receive().unwrap_err().code(), Code::OutOfRange);
+    assert_eq!(proxy.receive().unwrap_err().code(), Code::ResourceExhausted);
     ration.wait_for_log("a quota report is over 4 MiB");
+}
+
+#[test]
+fn a_report_of_tiny_parts_does_not_swell_in_memory() {
+    let ration = example().start();
+    let mut proxy = Proxy::open(&ration, "shop");
+    proxy.report(usage("acme", 1, 0));
+    let before = ration.resident_bytes();
+    proxy.send([vec![BucketQuotaUsage::default(); 1_500_000], vec![usage("acme", 1, 0)]].concat());
+    assert_eq!(proxy.receive().unwrap().bucket_action.len(), 1);
+    // Decoded all at once, it takes over 100 MiB.
+    assert!(ration.resident_bytes() < before + (64 << 20));
+}
+
+#[test]
+fn a_long_domain_and_a_bucket_of_too_many_entries_are_refused() {
+    let ration = example().start();
+    let wide =
+        BucketQuotaUsage { bucket_id: Some(BucketId { bucket: vec![Entry::default(); 65] }), ..Default::default() };
+    for (domain, usage, reason) in
+        [("d".repeat(4097), usage("acme", 1, 0), "at most 4096 bytes"), ("shop".into(), wide, "the most is 64")]
+    {
+        let mut proxy = Proxy::open(&ration, &domain);
+        proxy.send(vec![usage]);
+        let refusal = proxy.receive().unwrap_err();
+        assert!(refusal.code() == Code::InvalidArgument && refusal.message().contains(reason), "{refusal}");
+    }
 }

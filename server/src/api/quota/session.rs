@@ -53,7 +53,7 @@ impl<'d> Session<'d> {
         let now = Instant::now();
         if now >= self.next_census {
             self.next_census = now + CENSUS_INTERVAL;
-            let name = CounterName::new(&self.domain).companion("proxies");
+            let name = CounterName::bookkeeping(&self.domain, "proxies");
             self.presence.set(self.decider, name, 1).await;
             self.proxies = self.presence.total(self.decider).await.unwrap_or(self.proxies).max(1);
         }

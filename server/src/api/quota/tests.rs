@@ -1,6 +1,6 @@
 //! Sessions on a paused clock, driven by a model of Envoy's filter.
 
-mod proxy;
+pub(super) mod proxy;
 
 use std::sync::Arc;
 
