@@ -52,6 +52,9 @@ impl Reloader {
             .map_err(Clone::clone)
             .and_then(|files| Ok((Rules::compile(files, &self.options)?, version(files))));
         let ((rules, warnings), version) = compiled.inspect_err(|_| self.installer.telemetry.config_failed())?;
+        if rules.domains().next().is_none() {
+            warn!("{} holds no rules, so nothing is limited", self.source.path.display());
+        }
         self.installer.install(rules, &warnings, &version);
         Ok(())
     }

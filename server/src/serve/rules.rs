@@ -24,6 +24,9 @@ pub(super) async fn start(settings: &Settings, installer: Installer) -> Result<(
         on_store_failure: settings.counting.on_store_failure,
     };
     let Some(xds) = settings.config.xds()? else { return follow_files(settings, options, installer) };
+    if let Some(path) = &settings.config.config {
+        warn!("CONFIG_TYPE takes the rules from the xDS server, so {} is not read", path.display());
+    }
     let first_attempt = xds::Client::new(xds, options, installer)?.start();
     if !settings.config.force_start_without_initial_config {
         info!(target: LIFECYCLE, "waiting for rules from the xDS server");

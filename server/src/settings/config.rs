@@ -7,6 +7,7 @@ use crate::reload::xds::{Options, ServerError};
 use crate::rules::Source;
 
 const DEFAULT_ROOT: &str = "/srv/runtime_data/current";
+const DEFAULT_APP_DIRECTORY: &str = "config";
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Rules")]
@@ -28,7 +29,7 @@ pub struct Config {
     pub runtime_subdirectory: String,
 
     /// The last part of the rules' folder
-    #[arg(long, env, default_value = "config", value_name = "NAME")]
+    #[arg(long, env, default_value = DEFAULT_APP_DIRECTORY, value_name = "NAME")]
     pub runtime_appdirectory: String,
 
     /// Skip files and folders whose names start with a dot. Always on with --config; names that start with two are always skipped
@@ -88,6 +89,7 @@ impl Config {
 
     /// Whether anyone has said where the rules are.
     pub fn is_given(&self) -> bool {
-        self.config.is_some() || self.runtime_root != DEFAULT_ROOT || !self.runtime_subdirectory.is_empty()
+        let runtime = [&self.runtime_root, &self.runtime_subdirectory, &self.runtime_appdirectory];
+        self.config.is_some() || runtime != [DEFAULT_ROOT, "", DEFAULT_APP_DIRECTORY]
     }
 }

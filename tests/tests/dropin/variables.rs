@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ration_tests::{Ration, RationBuilder, Redis, clear_of_the_hour, fixed_window, run_ration};
+use ration_tests::{Ration, RationBuilder, Redis, clear_of_the_hour, fixed_window, free_address, run_ration};
 
 /// Those that hold text, a list or a map, and that it starts with when they are empty.
 const MAY_BE_EMPTY: &str =
@@ -103,4 +103,13 @@ fn a_value_that_cannot_be_honoured_stops_start_up_with_the_variable_and_the_reas
         assert!(!ration.wait_for_exit().success());
         assert!(ration.log().contains(&format!("'{name}'")) && ration.log().contains(reason), "{}", ration.log());
     }
+}
+
+#[test]
+fn rules_that_are_not_in_force_are_warned_of() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let empty = Ration::builder().env("RATION_CONFIG", folder.path().display());
+    empty.clone().start().wait_for_log("holds no rules, so nothing is limited");
+    let following = empty.env("CONFIG_TYPE", "GRPC_XDS_SOTW").env("CONFIG_GRPC_XDS_SERVER_URL", free_address());
+    following.spawn().wait_for_log("is not read");
 }
