@@ -15,7 +15,7 @@ use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use crate::telemetry::LIFECYCLE;
 pub use pem::{FileError, PemFile};
@@ -48,6 +48,9 @@ impl Acceptor {
     pub fn start(options: Options) -> Result<Arc<Self>, FileError> {
         let files = Files::read(&options)?;
         let acceptor = Arc::new(Self { config: ArcSwap::from_pointee(files.config()?), options });
+        if let Err(error) = files.certificate.check_dates() {
+            warn!("clients may refuse this server: {error}");
+        }
         tokio::spawn(Arc::clone(&acceptor).follow(files));
         Ok(acceptor)
     }
@@ -65,21 +68,28 @@ impl Acceptor {
         Ok(stream)
     }
 
+    /// Files that cannot be used are tried again, since a certificate may become valid.
     async fn follow(self: Arc<Self>, loaded: Files) {
-        let mut tried = Ok(loaded);
-        let mut previous = tried.clone();
+        let mut in_force = Ok(loaded);
+        let (mut previous, mut complaint) = (in_force.clone(), None);
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
             let options = self.options.clone();
             let Ok(read) = tokio::task::spawn_blocking(move || Files::read(&options)).await else { return };
-            if read != tried && read == previous {
-                tried = read.clone();
-                match tried.clone().and_then(|files| files.config()) {
+            if read == in_force {
+                complaint = None;
+            } else if read == previous {
+                match read.clone().and_then(|files| files.certificate.check_dates().and_then(|()| files.config())) {
                     Ok(config) => {
                         self.config.store(Arc::new(config));
+                        in_force = read.clone();
                         info!(target: LIFECYCLE, "TLS certificates reloaded");
                     }
-                    Err(error) => error!("the certificates in force stay: {error}"),
+                    Err(error) if complaint.as_ref() == Some(&error) => {}
+                    Err(error) => {
+                        error!("the certificates in force stay: {error}");
+                        complaint = Some(error);
+                    }
                 }
             }
             previous = read;

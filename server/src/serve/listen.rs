@@ -24,7 +24,9 @@ pub enum ListenError {
 
 pub(super) async fn start(settings: &Settings, api: &Arc<Api>, shutdown: &Shutdown) -> Result<(), ListenError> {
     let listeners = &settings.listeners;
-    let tls = listeners.tls()?.map(tls::Acceptor::start).transpose()?;
+    let tls = listeners.tls()?;
+    let checks_clients = tls.as_ref().is_some_and(|tls| tls.client_authorities.is_some());
+    let tls = tls.map(tls::Acceptor::start).transpose()?;
     // A flood on one port must leave files for the other ports, Redis and the config.
     let (wanted, files) = (listeners.max_connections.get(), open_file_limit());
     let (for_grpc, for_http) = (wanted.min(files / 2), wanted.min(files / 4));
@@ -45,6 +47,9 @@ pub(super) async fn start(settings: &Settings, api: &Arc<Api>, shutdown: &Shutdo
         }
     };
     let http = Listener::bind("HTTP", &listeners.host, listeners.port).await?.with_max_connections(for_http);
+    if checks_clients && !http.address.ip().is_loopback() {
+        warn!(http = %http.address, "the HTTP port decides calls without a client certificate; restrict who can reach it");
+    }
     match Listener::bind("the debug pages", &listeners.debug_host, listeners.debug_port).await {
         Ok(debug) => api::http::serve(debug, api::debug::routes(Arc::clone(api)), shutdown),
         Err(error) => warn!("{error}"),

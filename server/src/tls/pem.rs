@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use rustls::RootCertStore;
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{CertificateError, RootCertStore};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -41,6 +43,20 @@ impl PemFile {
         match CertificateDer::pem_slice_iter(self.text()).collect::<Result<Vec<_>, _>>() {
             Ok(certificates) if certificates.is_empty() => Err(self.fault("it holds no PEM certificate")),
             parsed => parsed.map_err(|_| self.fault("its PEM is damaged or cut short")),
+        }
+    }
+
+    /// Whether the first certificate is valid now. A verifier looks at the dates before it misses the authority.
+    pub(super) fn check_dates(&self) -> Result<(), FileError> {
+        let chain = self.certificates()?;
+        let verified = ParsedCertificate::try_from(&chain[0]).and_then(|own| {
+            verify_server_cert_signed_by_trust_anchor(&own, &RootCertStore::empty(), &[], UnixTime::now(), &[])
+        });
+        let Err(rustls::Error::InvalidCertificate(error)) = verified else { return Ok(()) };
+        match error {
+            CertificateError::ExpiredContext { .. } => Err(self.fault("it has expired")),
+            CertificateError::NotValidYetContext { .. } => Err(self.fault("it is not valid yet")),
+            _ => Ok(()),
         }
     }
 

@@ -125,6 +125,21 @@ fn certificates_and_authority_rotate_and_a_bad_pair_changes_nothing() {
 }
 
 #[test]
+fn a_certificate_outside_its_dates_does_not_replace_a_good_one() {
+    let files = Files::new();
+    let ration = files.serve(shop()).start();
+    let key = rcgen::KeyPair::from_pem(&fs::read_to_string(files.path("tls.key")).unwrap()).unwrap();
+    for (year, complaint) in [(2001, "has expired"), (2999, "is not valid yet")] {
+        let mut params = rcgen::CertificateParams::new(["ration".to_owned()]).unwrap();
+        (params.not_before, params.not_after) = (rcgen::date_time_ymd(year, 1, 1), rcgen::date_time_ymd(year, 2, 1));
+        fs::write(files.path("tls.crt"), params.self_signed(&key).unwrap().pem()).unwrap();
+        ration.wait_for_log(complaint);
+        assert!(secure(&ration, &files.authority, None).is_served());
+        files.serve(shop()).start().wait_for_log(complaint);
+    }
+}
+
+#[test]
 fn rsa_certificates_without_extended_key_usage_work_even_when_saved_on_windows() {
     let files = Files::new();
     let make = |name: &str, rest: &str| {
