@@ -65,6 +65,14 @@ pub enum StoreError {
     Moving,
     #[error("this is a node of a cluster; set REDIS_TYPE=cluster")]
     IsACluster,
+    #[error("this server has cluster support disabled; unset REDIS_TYPE")]
+    IsNoCluster,
+    #[error("this server runs no scripts; if it is a sentinel, set REDIS_TYPE=sentinel and REDIS_URL=name,host:port")]
+    RunsNoScripts,
+    #[error("{0}; if this server needs TLS, set REDIS_TLS=true")]
+    MayNeedTls(Box<Self>),
+    #[error("{0}; if this server has no TLS, unset REDIS_TLS and write redis://")]
+    MayLackTls(Box<Self>),
     #[error("{0}: {1}")]
     At(Address, Box<Self>),
 }

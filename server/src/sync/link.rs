@@ -97,7 +97,7 @@ impl Link {
         let node = node.ok_or_else(|| self.unrouted())?;
         let connection = node.connection().await.map_err(|error| {
             self.doubt.notify_one();
-            error.at(&node.address)
+            node.explain(error)
         })?;
         Ok((node, connection))
     }
@@ -140,6 +140,6 @@ impl Link {
     fn give_up_on(&self, node: &Node, connection: &Connection, error: StoreError) -> Result<(), StoreError> {
         node.discard(connection);
         self.doubt.notify_one();
-        Err(error.at(&node.address))
+        Err(node.explain(error))
     }
 }

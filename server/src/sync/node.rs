@@ -26,7 +26,7 @@ pub struct Node {
     last_failure: tokio::sync::Mutex<Option<(Instant, StoreError)>>,
     answered_at: Mutex<Instant>,
     clock_lead: AtomicI64,
-    is_inspected: AtomicBool,
+    has_answered: AtomicBool,
 }
 
 impl Node {
@@ -38,7 +38,7 @@ impl Node {
             last_failure: tokio::sync::Mutex::default(),
             answered_at: Mutex::new(Instant::now()),
             clock_lead: AtomicI64::new(0),
-            is_inspected: AtomicBool::new(false),
+            has_answered: AtomicBool::new(false),
         })
     }
 
@@ -77,13 +77,30 @@ impl Node {
             let mut connection = self.connection().await?;
             connection.query(commands).await.inspect_err(|_| self.discard(&connection))
         };
-        asked.await.map_err(|error| error.at(&self.address))
+        asked.await.map_err(|error| self.explain(error))
+    }
+
+    /// Adds the address to an error, and the setting that is its likely cause.
+    pub fn explain(&self, error: StoreError) -> StoreError {
+        let says = |text| error.to_string().contains(text);
+        let is_dropped =
+            matches!(&error, StoreError::Redis(io) if io.is_connection_dropped() && !io.is_connection_refusal());
+        let explained = match (&self.access.tls, &error) {
+            _ if says("cluster support disabled") => StoreError::IsNoCluster,
+            _ if says("unknown command") && says("EVALSHA") => StoreError::RunsNoScripts,
+            _ if self.has_answered.load(Relaxed) => error,
+            (None, _) if is_dropped => StoreError::MayNeedTls(error.into()),
+            (Some(_), StoreError::Silent) => StoreError::MayLackTls(error.into()),
+            (Some(_), _) if says("corrupt message") => StoreError::MayLackTls(error.into()),
+            _ => error,
+        };
+        explained.at(&self.address)
     }
 
     /// Notes that the node has answered a batch.
     pub fn answered(&self, at: Instant) {
         *self.answered_at.lock() = at;
-        if !self.is_inspected.swap(true, Relaxed) {
+        if !self.has_answered.swap(true, Relaxed) {
             tokio::spawn(inspect(self.address.clone(), Arc::clone(&self.access)));
         }
     }

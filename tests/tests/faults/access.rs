@@ -119,6 +119,16 @@ fn tls_checks_the_chain_always_and_the_name_unless_told() {
 }
 
 #[test]
+fn tls_at_one_end_only_and_a_sentinel_taken_for_redis_are_explained() {
+    let (certificates, port) = (Certificates::new("127.0.0.1"), free_port());
+    let redis = certificates.server(Redis::builder(), port).start();
+    shop().env("REDIS_URL", format!("127.0.0.1:{port}")).start().wait_for_log("if this server needs TLS");
+    certificates.client().redis(&redis).env("REDIS_TLS", true).start().wait_for_log("if this server has no TLS");
+    let sentinel = sentinel(redis.address.port(), 1, &[]).start();
+    shop().redis(&sentinel).start().wait_for_log("set REDIS_TYPE=sentinel");
+}
+
+#[test]
 fn sentinels_get_tls_and_their_own_login() {
     let (certificates, data_port, port) = (Certificates::new("127.0.0.1"), free_port(), free_port());
     let mut redis = certificates.server(Redis::builder().args(["--requirepass", "data"]), data_port).start();

@@ -114,7 +114,7 @@ fn a_dead_or_frozen_node_is_replaced() {
 #[test]
 fn the_wrong_type_is_named_in_the_log() {
     let (cluster, single) = (Cluster::start(), Redis::start());
-    shop().redis(&single).env("REDIS_TYPE", "cluster").start().wait_for_log("cluster support disabled");
+    shop().redis(&single).env("REDIS_TYPE", "cluster").start().wait_for_log("unset REDIS_TYPE");
     let ration = shop().redis(&cluster.nodes[0]).start();
     ration.admitted("shop", "cold=al", 1);
     ration.admitted("shop", "cold=bo", 1);
