@@ -12,6 +12,10 @@ pub struct Validate {
     /// Let several files add to one domain
     #[arg(long, env, switch(false))]
     merge_domain_config: bool,
+
+    /// Fail on warnings too, and on a config with no rules
+    #[arg(long)]
+    strict: bool,
 }
 
 impl Validate {
@@ -20,6 +24,13 @@ impl Validate {
         let options = Options { merge_domains: self.merge_domain_config, ..Options::default() };
         let (rules, warnings) = Rules::compile(&files, &options)?;
         warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        let is_empty = rules.rule_count() == 0 && !rules.domains().any(|domain| domain.deny_unmatched);
+        if is_empty {
+            eprintln!("warning: there are no rules, so nothing would be limited");
+        }
+        if self.strict && (is_empty || !warnings.is_empty()) {
+            return Err("there are warnings, and --strict allows none".into());
+        }
         let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         Ok(super::print(&format!(
             "valid: {}, {}",

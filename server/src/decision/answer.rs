@@ -73,6 +73,16 @@ pub struct Presentation {
     pub body: Option<Vec<u8>>,
 }
 
+impl Binding<'_> {
+    /// The time in which `max` is allowed: a window's length, or how long an empty bucket takes to fill.
+    fn window_seconds(&self) -> u32 {
+        let Label { requests_per_unit, unit, multiplier, .. } = self.label;
+        let period = u64::from(unit.seconds()) * u64::from(multiplier);
+        let seconds = (period * u64::from(self.max.max(1))).div_ceil(requests_per_unit.max(1).into());
+        seconds.try_into().unwrap_or(u32::MAX)
+    }
+}
+
 impl<'r> Status<'r> {
     pub fn is_unlimited(&self) -> bool {
         self.rule.is_some_and(|rule| rule.unlimited)
@@ -133,7 +143,7 @@ impl<'r> Decision<'r> {
             name: binding.map_or("", |binding| binding.label.name),
             limit: binding.map_or(0, |binding| binding.max),
             remaining: binding.filter(|_| status.verdict == Verdict::Within).map_or(0, |binding| binding.remaining),
-            window_seconds: binding.map_or(0, |binding| binding.label.unit.seconds() * binding.label.multiplier),
+            window_seconds: binding.map_or(0, Binding::window_seconds),
             reset_seconds: self.seconds_until(resets_at),
             reset_unix: resets_at.div_ceil(SECOND),
             retry_after_seconds: (!self.allowed).then(|| self.retry_at()).flatten().map(|at| self.seconds_until(at)),

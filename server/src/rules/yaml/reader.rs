@@ -38,7 +38,9 @@ impl<'n, 'a> Reader<'n, 'a> {
             Kind::Map(_) => "a mapping".to_owned(),
         };
         let subject = if self.key.is_empty() { "a config file".to_owned() } else { format!("`{}`", self.key) };
-        Problem::new(self.node.line, format_args!("{subject} takes {wanted}, but has {found}"))
+        let is_list_of_limits = self.key == "rate_limit" && matches!(self.node.kind, Kind::List(_));
+        let advice = if is_list_of_limits { "; a list of limits goes under `rate_limits`" } else { "" };
+        Problem::new(self.node.line, format_args!("{subject} takes {wanted}, but has {found}{advice}"))
     }
 
     fn scalar<T>(self, wanted: &str, parse: impl FnOnce(&'n str) -> Option<T>) -> Result<T, Problem> {

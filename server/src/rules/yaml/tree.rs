@@ -134,7 +134,7 @@ fn syntax_advice(text: &str, line: u32) -> String {
     let mut nearby = text.lines().zip(1..=line).skip(line.saturating_sub(2) as usize);
     match nearby.find(|(text, _)| text.contains(is_odd_space)) {
         Some((_, at)) => format!("line {at} has a no-break or invisible space, so retype its spaces"),
-        None => "check the indentation, and quote text that starts with `*` or holds `: `".to_owned(),
+        None => "check the indentation, and put single quotes around text that starts with `*`, or holds `: ` or a backslash".to_owned(),
     }
 }
 
