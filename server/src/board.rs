@@ -173,6 +173,20 @@ mod tests {
     }
 
     #[test]
+    fn an_override_holds_for_its_own_counter_and_window_until_it_ends() {
+        let (board, [own, other]) = (Board::default(), ["a", "b"].map(CounterName::new));
+        let fixed = |seconds| Window::Fixed { seconds: std::num::NonZeroU32::new(seconds).unwrap() };
+        for (seconds, amount, ends_at) in [(60, 5, 20), (600, 7, 30)] {
+            let name = overrides::notice_name(&own, &fixed(seconds));
+            board.post(OVERRIDE, &name, overrides::write_value(amount, ""), ends_at, 10);
+        }
+        let amounts = |name, now| [6, 60, 600, 6000].map(|seconds| board.override_of(name, &fixed(seconds), now));
+        assert_eq!(amounts(&own, 19), [None, Some(5), Some(7), None]);
+        assert_eq!(amounts(&own, 20), [None, None, Some(7), None]);
+        assert_eq!(amounts(&other, 19), [None; 4]);
+    }
+
+    #[test]
     fn notices_are_shared_again_with_a_store_that_lost_them() {
         let board = Board::default();
         board.post(MODE, "attack", String::new(), Micros::MAX, 10);

@@ -28,6 +28,10 @@ impl Clock {
         self.at(Instant::now())
     }
 
+    pub fn uptime(&self) -> Duration {
+        self.origin.elapsed()
+    }
+
     pub fn at(&self, instant: Instant) -> Micros {
         self.offset.load(Relaxed).wrapping_add(micros(instant - self.origin))
     }

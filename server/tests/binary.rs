@@ -1,5 +1,4 @@
-//! Cargo builds a binary only for its own package's tests. This one shares the name of the
-//! end-to-end tests in `tests/e2e`, so that `cargo test --test e2e` never runs a stale `ration`.
+//! Cargo builds a binary only for its own package's tests, so this one also gives the end-to-end tests their `ration`.
 
 use std::process::Command;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::process::is_a_process;
-use crate::{Http, Process, program};
+use crate::{Http, Process, Upstream, program};
 
 pub struct Envoy {
     process: Process,
@@ -28,6 +28,15 @@ impl Envoy {
         let mut process = Process::spawn(format!("envoy at {address}"), command);
         process.wait_until_listening(address);
         Self { process, address, _config: file }
+    }
+
+    /// A config that limits each `x-user` in the domain `shop`, fails closed, and calls the cluster `ration`,
+    /// which is one of `clusters`.
+    pub fn per_user_config(address: SocketAddr, upstream: &Upstream, clusters: &[Value]) -> String {
+        let app = Self::cluster("app", [upstream.address]);
+        include_str!("per_user.yaml")
+            .replace("LISTENER", &Self::socket(address).to_string())
+            .replace("CLUSTERS", &Value::from_iter(clusters.iter().cloned().chain([app])).to_string())
     }
 
     pub fn get(&self, path: &str) -> Http {

@@ -11,6 +11,7 @@ mod port;
 mod process;
 mod ration;
 mod store;
+pub mod topologies;
 mod upstream;
 mod wait;
 mod web;

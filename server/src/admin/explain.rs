@@ -17,10 +17,10 @@ use super::keys::{checked_entries, shown_key};
 use super::{Service, counters, rules};
 use crate::api::v1::read_request;
 use crate::clock::Clock;
-use crate::decision::{self, Decider, Decision, Descriptor, Intent, Request, Snapshot, Verdict};
+use crate::decision::{self, Decider, Decision, Descriptor, Intent, Label, Request, Snapshot, Verdict};
 use crate::entry::Entry;
 use crate::limiter::{self, Limiter};
-use crate::rules::Rules;
+use crate::rules::{RuleLimit, Rules};
 
 const MAX_DESCRIPTORS: usize = 32;
 const UNCOUNTED: &str = "allowed, and not counted";
@@ -131,6 +131,7 @@ fn outcome(decision: &Decision<'_>, status: &decision::Status<'_>) -> String {
     };
     let wait = |at| humantime::format_duration(Duration::from_secs(decision.seconds_until(at)));
     let over = match binding.retry_at {
+        None if binding.max == 0 => "blocked by a limit of 0".to_owned(),
         None => format!("the cost is more than the whole limit of {}", binding.max),
         Some(at) if binding.locked_out => format!("locked out for another {}", wait(at)),
         Some(at) => format!("over the limit for another {}", wait(at)),
@@ -141,6 +142,16 @@ fn outcome(decision: &Decision<'_>, status: &decision::Status<'_>) -> String {
         Verdict::Over if !decision.shadowed => format!("allowed by another quota of the request: {over}"),
         Verdict::Over | Verdict::OverInShadow => format!("allowed by shadow mode: {over}"),
     };
+    let limits = status.rule.into_iter().flat_map(|rule| &rule.limits);
+    let mut binds = limits.filter(|limit| limit.soft.is_none() && is_labelled(limit, &binding.label));
+    if let (Some(RuleLimit { mode: Some(mode), .. }), None) = (binds.next(), binds.next()) {
+        text += &format!(" (by the mode {mode:?})");
+    }
     text.extend(binding.degraded.then_some(" (by the outage policy: Redis did not answer)"));
     text
+}
+
+fn is_labelled(limit: &RuleLimit, label: &Label<'_>) -> bool {
+    let RuleLimit { ref name, requests_per_unit, unit, multiplier, .. } = *limit;
+    *label == Label { name, requests_per_unit, unit, multiplier }
 }

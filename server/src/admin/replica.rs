@@ -55,6 +55,7 @@ impl Service {
         request: ListTopKeysRequest,
     ) -> Result<ListTopKeysResponse, Status> {
         let (consumers, denied, seconds) = self.api.insight.top_keys(self.api.decider.clock.now());
+        let seconds = seconds.min(self.api.decider.clock.uptime().as_secs() as u32 + 1);
         let most = if request.most == 0 { DEFAULT_TOP_KEYS } else { request.most as usize };
         let [consumers, denied] = [consumers, denied].map(|ranking| {
             ranking

@@ -10,13 +10,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use ration_proto::admin::*;
+use ration_proto::v1::{CheckRequest, Descriptor};
+use tonic::{Response, Status};
 
 use super::callers::question::Question;
 use crate::admin::explain_offline;
 use crate::rules::{Options, Rules, Source};
 use crate::settings::{Switch, parse};
 use arguments::{InDomain, OneKey};
-use server::{Server, block_on};
+use server::{Client, Server, block_on};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -155,11 +157,29 @@ impl Command {
             Self::Counters { domain, entries, server, .. } => {
                 server.ask(async |mut admin| admin.get_counters(Key { domain, entries }).await, report::counters)
             }
-            Self::Reset(key) => key.server.change(async |mut admin| admin.reset_counters(key.wire()).await),
-            Self::Unlock(key) => key.server.change(async |mut admin| admin.lift_lockout(key.wire()).await),
+            Self::Reset(key) => key.free(async |admin| admin.reset_counters(key.wire()).await),
+            Self::Unlock(key) => key.free(async |admin| admin.lift_lockout(key.wire()).await),
             Self::Override(command) => command.run(),
             Self::Mode(command) => command.run(),
         }
+    }
+}
+
+impl OneKey {
+    /// Makes a change that may be meant to unblock the key, and says so if something still denies it.
+    fn free(
+        &self,
+        change: impl AsyncFnOnce(&mut Client) -> Result<Response<Change>, Status>,
+    ) -> Result<ExitCode, Box<dyn Error>> {
+        self.server.change(async |mut admin| {
+            let (made, Key { domain, entries }) = (change(&mut admin).await?, self.wire());
+            let request = CheckRequest { domain, descriptors: vec![Descriptor { entries, cost: None }], cost: None };
+            // The change stands whether or not this can be asked.
+            let explained =
+                admin.explain(request).await.into_iter().flat_map(|answer| answer.into_inner().explanations);
+            explained.filter(|found| found.over).for_each(|found| eprintln!("note: the key is now {}", found.outcome));
+            Ok(made)
+        })
     }
 }
 
@@ -173,7 +193,7 @@ impl OverrideCommand {
                     requests_per_unit: Some(to),
                     duration: Some(time.into()),
                 };
-                key.server.change(async |mut admin| admin.set_override(request).await)
+                key.free(async |admin| admin.set_override(request).await)
             }
             Self::Clear { window, key } => {
                 let request = ClearOverrideRequest { key: Some(key.wire()), window: window.unwrap_or_default() };

@@ -57,7 +57,12 @@ impl CounterName {
 
     /// The name of a counter that belongs to no descriptor. No caller can reach it, and listings skip its `:#`.
     pub fn bookkeeping(subject: &str, purpose: &'static str) -> Self {
-        let mut name = Self::new(subject);
+        Self::new(subject).hidden_companion(purpose)
+    }
+
+    /// A companion that limits nothing, and that listings skip.
+    pub fn hidden_companion(&self, purpose: &'static str) -> Self {
+        let mut name = self.clone();
         name.0.push(b':');
         name.companion(purpose)
     }

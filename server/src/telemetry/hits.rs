@@ -22,7 +22,8 @@ impl Hits {
         // No limit is larger, and a few absurd costs would otherwise wrap the counters.
         let cost = descriptor.cost.min(u32::MAX.into());
         if matches!(descriptor.intent, Intent::Refund { .. }) {
-            return add(&self.negative, cost);
+            // A refund of everything states no amount.
+            return add(&self.negative, if descriptor.cost > cost { 0 } else { cost });
         }
         let limit = u64::from(binding.max);
         let after = if binding.charged { binding.used } else { binding.used + cost };

@@ -110,11 +110,8 @@ fn json_request(user: &str) -> String {
 
 fn through_envoy(servers: &[SocketAddr]) -> Driver {
     let (address, upstream) = (free_address(), Upstream::start());
-    let config = include_str!("../../e2e/envoy/per_user.yaml")
-        .replace("shop", "bench")
-        .replace("LISTENER", &Envoy::socket(address).to_string())
-        .replace("UPSTREAM", &Envoy::cluster("app", [upstream.address]).to_string())
-        .replace("FLEET", &Envoy::grpc_cluster("ration", servers.iter().copied()).to_string());
+    let config = Envoy::per_user_config(address, &upstream, &[Envoy::grpc_cluster("ration", servers.iter().copied())])
+        .replace("shop", "bench");
     let calls = http(address, |user| format!("GET / HTTP/1.1\r\nhost: bench\r\nx-user: {user}\r\n\r\n"));
     Driver { calls, _between: Box::new((Envoy::start(address, &config), upstream)) }
 }

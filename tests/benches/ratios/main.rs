@@ -14,9 +14,6 @@ mod rig;
 mod scale;
 mod scenarios;
 mod stalls;
-#[allow(dead_code, reason = "only the cluster is used here")]
-#[path = "../../tests/faults/topologies.rs"]
-mod topologies;
 mod tunnel;
 
 use std::fs;

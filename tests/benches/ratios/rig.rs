@@ -10,7 +10,7 @@ use ration_tests::load::{Keys, Load, Tally};
 use ration_tests::{Http, Process, Ration, RationBuilder, Redis, free_address, program};
 
 use crate::Options;
-use crate::topologies::Cluster;
+use ration_tests::topologies::Cluster;
 
 const SCRAPE_EVERY: Duration = Duration::from_secs(1);
 

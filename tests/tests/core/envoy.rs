@@ -7,10 +7,11 @@ use crate::common::per_user;
 /// Limits each `x-user`, fails closed, and asks the replicas in turn.
 fn start_envoy(fleet: &[Ration], upstream: &Upstream) -> Envoy {
     let address = free_address();
-    let config = include_str!("envoy/per_user.yaml")
-        .replace("LISTENER", &Envoy::socket(address).to_string())
-        .replace("UPSTREAM", &Envoy::cluster("app", [upstream.address]).to_string())
-        .replace("FLEET", &Envoy::grpc_cluster("ration", fleet.iter().map(|ration| ration.grpc)).to_string());
+    let config = Envoy::per_user_config(
+        address,
+        upstream,
+        &[Envoy::grpc_cluster("ration", fleet.iter().map(|ration| ration.grpc))],
+    );
     Envoy::start(address, &config)
 }
 

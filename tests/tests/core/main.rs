@@ -1,4 +1,4 @@
-//! End-to-end tests, a module for each topic. They share one executable so that it links once.
+//! The main job: Envoy's API, the config, reloads and shutdown.
 
 mod charging;
 mod common;

@@ -105,6 +105,11 @@ fn validate_checks_a_file_or_folder_without_serving() {
     fs::write(&file, format!("\u{feff}{}", limit_of(5).replace('\n', "\r\n"))).unwrap();
     assert!(validate(&file).status.success() && validate(folder.path()).status.success());
 
+    let is_strictly_valid = || run_ration(&["validate", "--strict", file.to_str().unwrap()]).status.success();
+    assert!(is_strictly_valid());
+    fs::write(&file, "domain: shop\ndescriptors:\n- {key: user, unit: hour, requests_per_unit: 5}").unwrap();
+    assert!(validate(&file).status.success() && !is_strictly_valid(), "the limit's keys are ignored where they stand");
+
     fs::write(&file, BAD_UNIT_ON_LINE_4).unwrap();
     let refusal = validate(folder.path());
     assert!(!refusal.status.success());

@@ -29,6 +29,8 @@ fn values_that_cannot_work_are_refused_with_the_cause() {
         ("resources.limits.memory=lots", "not a size"),
         ("counterMemory=256", "counterMemory"),
         ("env.COUNTER_MEMORY=4GiB", "set by the chart"),
+        ("env.REDIS_AUTH=secret", "is a secret"),
+        ("redis.type=sentinel redis.url=r:6379", "the primary's name"),
         ("env.ADMIN_HOST=0.0.0.0", "set by the chart"),
         ("rules.a=x rulesConfigMap=mine", "not both"),
         ("rules.a.domain=shop", "rules"),

@@ -70,11 +70,9 @@ fn mount_config(root: &Path, revision: u32, text: &str) {
 }
 
 fn start_envoy(upstream: &Upstream, cluster: &Value, domain: &str, actions: &Value) -> Envoy {
-    let (address, mut config) = (free_address(), include_str!("../../e2e/envoy/per_user.yaml").to_owned());
+    let address = free_address();
+    let mut config = Envoy::per_user_config(address, upstream, std::slice::from_ref(cluster));
     for (written, wanted) in [
-        ("LISTENER", Envoy::socket(address).to_string()),
-        ("UPSTREAM", Envoy::cluster("app", [upstream.address]).to_string()),
-        ("FLEET", cluster.to_string()),
         ("domain: shop", format!("domain: {domain}")),
         ("[{request_headers: {header_name: x-user, descriptor_key: user}}]", actions.to_string()),
     ] {

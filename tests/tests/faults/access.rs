@@ -7,7 +7,7 @@ use ration_tests::{Authority, RationBuilder, Redis, RedisBuilder, eventually, fr
 use tempfile::TempDir;
 
 use crate::rig::{assert_counts_in, is_up, shop};
-use crate::topologies::{Cluster, sentinel};
+use ration_tests::topologies::{Cluster, sentinel};
 
 /// The rules of the user that the manual describes.
 fn documented_rules(user: &str) -> &'static str {

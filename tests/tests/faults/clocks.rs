@@ -8,7 +8,7 @@ use ration_tests::{Http, Ration, RationBuilder, Redis, RedisBuilder, Verdict, ev
 use tempfile::NamedTempFile;
 
 use crate::rig::shop;
-use crate::topologies::Cluster;
+use ration_tests::topologies::Cluster;
 
 const HOUR: i64 = 3600;
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ration_tests::{Redis, Signal, Verdict, eventually, within};
 
 use crate::rig::{Rig, impatient_shop, is_up, shop, sum, wait_until_down, wait_until_up};
-use crate::topologies::{Cluster, primary};
+use ration_tests::topologies::{Cluster, primary};
 
 /// Where the fleet's own keys are.
 const FLEET_SLOT: &str = "136";

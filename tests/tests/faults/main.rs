@@ -11,4 +11,3 @@ mod proxy;
 mod refusals;
 mod replicas;
 mod rig;
-mod topologies;

@@ -42,10 +42,7 @@ fn a_rolling_restart_behind_envoy_fails_no_call_and_loses_no_count() {
         "grpc_health_check": {}, "timeout": "10s", "interval": "0.1s", "no_traffic_interval": "0.1s",
         "healthy_threshold": 1, "unhealthy_threshold": 1,
     }]);
-    let config = include_str!("../../e2e/envoy/per_user.yaml")
-        .replace("LISTENER", &Envoy::socket(address).to_string())
-        .replace("UPSTREAM", &Envoy::cluster("app", [upstream.address]).to_string())
-        .replace("FLEET", &cluster.to_string());
+    let config = Envoy::per_user_config(address, &upstream, &[cluster]);
     let envoy = Envoy::start(address, &config);
 
     let (is_done, start) = (AtomicBool::new(false), Instant::now());

@@ -10,10 +10,7 @@ use crate::{LIMIT, shop};
 /// Fails closed. Returns the address of its admin pages too.
 fn start_envoy(cluster: &Value, upstream: &Upstream, timeout: &str) -> (Envoy, std::net::SocketAddr) {
     let (address, admin) = (free_address(), free_address());
-    let config = include_str!("../../e2e/envoy/per_user.yaml")
-        .replace("LISTENER", &Envoy::socket(address).to_string())
-        .replace("UPSTREAM", &Envoy::cluster("app", [upstream.address]).to_string())
-        .replace("FLEET", &cluster.to_string())
+    let config = Envoy::per_user_config(address, upstream, std::slice::from_ref(cluster))
         .replace("timeout: 10s", &format!("timeout: {timeout}"));
     (Envoy::start(address, &format!("{config}admin: {{address: {}}}", Envoy::socket(admin))), admin)
 }

@@ -29,11 +29,8 @@ fn our_span_is_a_child_of_envoys() {
         "grpc_service": {"envoy_grpc": {"cluster_name": "collector"}},
     }}});
     let clusters = [Envoy::grpc_cluster("ration", [ration.grpc]), Envoy::grpc_cluster("collector", [collector.grpc])];
-    let config = include_str!("../../e2e/envoy/per_user.yaml")
-        .replace("stat_prefix: shop", &format!("stat_prefix: shop\n          tracing: {tracing}"))
-        .replace("LISTENER", &Envoy::socket(address).to_string())
-        .replace("UPSTREAM", &Envoy::cluster("app", [upstream.address]).to_string())
-        .replace("FLEET", &format!("{}\n  - {}", clusters[0], clusters[1]));
+    let config = Envoy::per_user_config(address, &upstream, &clusters)
+        .replace("stat_prefix: shop", &format!("stat_prefix: shop\n          tracing: {tracing}"));
     let envoy = Envoy::start(address, &config);
 
     assert_eq!(envoy.get("/").header("x-user", "secret").send().status, 200);

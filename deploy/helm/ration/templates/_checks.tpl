@@ -13,6 +13,12 @@
 {{- if regexMatch ":[^/@,]*@" $redis.url -}}
 {{- fail "redis.url holds a password, which anyone who can read the Deployment would see: use redis.passwordSecret or redis.urlSecret" -}}
 {{- end -}}
+{{- if and (eq $redis.type "single") (contains "," $redis.url) -}}
+{{- fail "redis.url is a list: set redis.type to sentinel or cluster" -}}
+{{- end -}}
+{{- if and (eq $redis.type "sentinel") $redis.url (not (contains "," $redis.url)) -}}
+{{- fail "for sentinel, redis.url is the primary's name and then the sentinels: name,host:port,..." -}}
+{{- end -}}
 {{- $hasCertificates := or $redis.tls.caSecret.name $redis.tls.clientSecretName -}}
 {{- $hasOptions := or (ne $redis.type "single") $redis.passwordSecret.name $redis.sentinelPasswordSecret.name $redis.tls.enabled $hasCertificates -}}
 {{- if and $hasOptions (not (or $redis.url $redis.urlSecret.name)) -}}

@@ -27,7 +27,6 @@ const CALL_COST: usize = 32 << 10;
 const MAX_REQUEST_BYTES: usize = 256 << 10;
 /// A quota stream never ends, so its bound is on what has not been read yet.
 const MAX_QUOTA_BACKLOG: usize = 2 * super::MAX_MESSAGE_BYTES;
-const QUOTA_PATH: &str = "/envoy.service.rate_limit_quota.v3.RateLimitQuotaService/StreamRateLimitQuotas";
 
 pub(super) async fn call<'s>(
     server: &Server,
@@ -38,7 +37,7 @@ pub(super) async fn call<'s>(
     // A header's value may be shared with others, but its place in the map is not.
     let _held = account.hold(CALL_COST + request.headers().len() * 2 * PIECE_COST);
     let (head, stream) = request.into_parts();
-    let is_quota = head.uri.path() == QUOTA_PATH;
+    let is_quota = head.uri.path() == crate::api::quota::PATH;
     // The bounds on bytes are reached first, which leaves room for the error.
     let (pieces, mut received) = channel(MAX_QUOTA_BACKLOG / PIECE_COST + 1);
     let body = Body::new(StreamBody::new(futures_util::stream::poll_fn(move |cx| received.poll_recv(cx))));

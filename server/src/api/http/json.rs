@@ -37,7 +37,13 @@ impl<S: Sync + Send, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
             let reason = format!("the body has more than {MAX_OBJECTS} objects");
             return Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, reason));
         }
-        let invalid = |error| refusal(StatusCode::BAD_REQUEST, format!("the body is not a valid request: {error}"));
+        let invalid = |error: serde_json::Error| {
+            // pbjson's words for a number that its field cannot hold.
+            let unfit = "data did not match any variant of untagged enum Content";
+            let reason =
+                error.to_string().replace(unfit, "expected a whole number, 0 or more and within the field's range");
+            refusal(StatusCode::BAD_REQUEST, format!("the body is not a valid request: {reason}"))
+        };
         serde_json::from_slice(&body).map(Self).map_err(invalid)
     }
 }

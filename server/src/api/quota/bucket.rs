@@ -118,7 +118,7 @@ impl Bucket {
         let tightest = limits.iter().map(|ask| steady_rate(&ask.limit)).fold(f64::MAX, f64::min);
         let least = (IDLE_CLAIM * tightest * equal).max(1.0 / REPORT_PERIOD.as_secs_f64());
         let own = u64::from((rate.unwrap_or(0.0).max(least) * DEMAND_SCALE) as u32);
-        self.demand.set(decider, limits[0].name.companion("demand"), own).await;
+        self.demand.set(decider, limits[0].name.hidden_companion("demand"), own).await;
         let total = self.demand.total(decider).await;
         let share = match (total, rate, self.share) {
             // Alone, a replica would take its own proxies for the whole fleet.

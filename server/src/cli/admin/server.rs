@@ -27,7 +27,7 @@ pub type Client = AdminClient<InterceptedService<Channel, Bearer>>;
 #[command(next_help_heading = "Server")]
 pub struct Server {
     /// Any replica's admin listener, as HOST:PORT or a URL [default: 127.0.0.1:6071]
-    #[arg(long, env = "RATION_ADMIN", value_name = "ADDRESS")]
+    #[arg(long, env = "RATION_ADMIN", hide_env_values = true, value_name = "ADDRESS")]
     admin: Option<String>,
 
     /// So that a command run beside a server finds it.

@@ -60,12 +60,18 @@ fn describe(request: &CheckRequest, decision: &Decision) -> String {
 fn describe_status(status: Status<'_>) -> String {
     let Some((remaining, limit)) = status.remaining().zip(status.limit()) else {
         let is_allowed = status.verdict() == Verdict::Allowed;
-        return if is_allowed { "no limit applies" } else { "matches no rule, which this domain denies" }.to_owned();
+        return if is_allowed {
+            "no limit applies (`ration explain` says why)"
+        } else {
+            "matches no rule, which this domain denies"
+        }
+        .to_owned();
     };
     let mut parts = Vec::from_iter(match status.verdict() {
         Verdict::Allowed => None,
         _ if status.is_locked_out() => Some("locked out".to_owned()),
         Verdict::Denied { .. } => Some("over the limit".to_owned()),
+        Verdict::NeverFits if limit == 0 => Some("blocked".to_owned()),
         Verdict::NeverFits => Some("costs more than the whole limit".to_owned()),
     });
     parts.extend(status.is_shadow().then(|| "not enforced (shadow mode)".to_owned()));

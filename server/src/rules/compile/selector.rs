@@ -34,7 +34,11 @@ pub fn compile(node: &At<NodeConfig>, notes: &mut Notes) -> Result<Selector, Pro
 
 fn range(text: &At<String>, notes: &mut Notes) -> Result<IpNet, Problem> {
     let Some(range) = address::parse_range(text) else {
-        refuse!(text.line, "{} is not an address range; write it like `192.0.2.0/24` or `2001:db8::/32`, and several as `[a, b]`", Quoted(text));
+        refuse!(
+            text.line,
+            "{} is not an address range; write it like `192.0.2.0/24` or `2001:db8::/32`, and several as `[a, b]`",
+            Quoted(text)
+        );
     };
     if range != range.trunc() {
         let message =

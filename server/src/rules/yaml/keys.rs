@@ -126,7 +126,9 @@ fn advice(key: &str, fields: &[&str]) -> String {
     match places_of(key) {
         Some(places) => format!("it belongs in {places}"),
         None if key == "apiVersion" => "this looks like a Kubernetes object: give the file that it holds".to_owned(),
-        None if key.starts_with("burst") => "for bursts, give the limit `algorithm: token_bucket` and `burst`".to_owned(),
+        None if key.starts_with("burst") => {
+            "for bursts, give the limit `algorithm: token_bucket` and `burst`".to_owned()
+        }
         None => suggest(key, fields),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
-use ration_tests::{RationBuilder, Redis, RedisBuilder, eventually, free_port};
+use crate::{RationBuilder, Redis, RedisBuilder, eventually, free_port};
 
 /// Sends its data to a new replica at once.
 pub fn primary() -> RedisBuilder {

@@ -30,6 +30,4 @@ static_resources:
           - name: envoy.filters.http.router
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
-  clusters:
-  - UPSTREAM
-  - FLEET
+  clusters: CLUSTERS
