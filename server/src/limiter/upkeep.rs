@@ -73,7 +73,7 @@ impl Limiter {
     pub(super) fn make_room(&self, now: Micros) -> bool {
         if self.table.is_full() && now.abs_diff(self.upkeep.found_full_at.load(Relaxed)) >= REST_WHEN_FULL {
             let evict_next = |_| self.evict(self.upkeep.next_evicted.fetch_add(1, Relaxed) % self.partitions(), now);
-            if (0..SEARCHED_PARTITIONS).any(evict_next) {
+            if (0..SEARCHED_PARTITIONS.min(self.partitions())).any(evict_next) {
                 return true;
             }
             self.upkeep.found_full_at.store(now, Relaxed);

@@ -19,7 +19,7 @@ pub struct Counting {
     #[arg(long, env, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..), value_name = "N")]
     pub expected_replicas: u32,
 
-    /// The longest that a call waits for Redis, and the silence after which calls stop waiting
+    /// The longest that a call waits for Redis. Calls stop waiting after a silence this long, and at least 250ms
     #[arg(long, env, default_value = "250ms", value_parser = parse::duration, value_name = "TIME")]
     pub max_wait: Duration,
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustls::pki_types::ServerName;
 use tracing::warn;
 
-use super::parse::{self, Switch};
+use super::parse::{self, Switch, given};
 use crate::api::grpc;
 use crate::tls;
 
@@ -93,11 +93,6 @@ pub enum TlsSettingError {
     NameWithoutAuthority,
     #[error("GRPC_CLIENT_TLS_SAN is {0:?}, which is not a host name or an IP address")]
     Name(String),
-}
-
-/// Manifests often set a variable to nothing to leave it out.
-fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().filter(|text| !text.is_empty())
 }
 
 impl Listeners {

@@ -22,6 +22,11 @@ impl Switch for clap::Arg {
     }
 }
 
+/// Manifests often set a variable to nothing to leave it out.
+pub fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().filter(|text| !text.is_empty())
+}
+
 pub fn duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|error| format!("{error}; write a duration such as 250ms, 10s or 1h30m"))
 }

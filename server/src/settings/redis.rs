@@ -5,7 +5,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::parse::{self, Switch};
+use super::parse::{self, Switch, given};
 use crate::sync::{Access, Address, FileError, Target, Tls, Topology};
 use address::Servers;
 
@@ -192,9 +192,4 @@ impl Redis {
         }
         warnings
     }
-}
-
-/// Templates often leave a variable empty rather than out.
-fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().filter(|text| !text.is_empty())
 }
