@@ -76,7 +76,7 @@ pub struct Listeners {
     #[arg(long, env, default_value = "0.0.0.0", value_name = "ADDRESS")]
     pub debug_host: String,
 
-    /// The port for the debug pages: /rlconfig and /stats. Failing to bind it is only logged
+    /// The port for the debug pages: /metrics, /rlconfig and /stats. Failing to bind it is only logged
     #[arg(long, env, default_value_t = 6070, value_name = "PORT")]
     pub debug_port: u16,
 
