@@ -53,12 +53,12 @@ fn rule<'a>(domain: &'a Domain, descriptor: &str) -> &'a Rule {
 #[test]
 fn the_published_schema_is_current() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/config.schema.json");
-    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, json_schema()).unwrap();
     }
     let parse = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     let published = std::fs::read_to_string(path).unwrap();
-    assert!(parse(&published) == parse(&json_schema()), "run this test again with UPDATE_SCHEMA=1");
+    assert!(parse(&published) == parse(&json_schema()), "run this test again with UPDATE_DOCS=1");
 }
 
 #[test]

@@ -43,8 +43,8 @@
 {{- if or (hasKey $env $name) (eq $name "REDIS_URL") }}
 {{- fail (printf "env.%s is set by the chart: use the value for it in values.yaml" $name) }}
 {{- end }}
-{{- if has $name (list "REDIS_AUTH" "REDIS_SENTINEL_AUTH" "ADMIN_TOKEN" "LOG_HASH_KEY") }}
-{{- fail (printf "env.%s is a secret, which anyone who can read the Deployment would see: give it from a Secret" $name) }}
+{{- if and (not (kindIs "map" $value)) (has $name (list "REDIS_AUTH" "REDIS_SENTINEL_AUTH" "ADMIN_TOKEN" "LOG_HASH_KEY")) }}
+{{- fail (printf "env.%s is a secret, which anyone who can read the Deployment would see: give it as {secretKeyRef: {name: ..., key: ...}}" $name) }}
 {{- end }}
 {{- $_ := set $env $name $value }}
 {{- end -}}
