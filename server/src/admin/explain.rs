@@ -30,14 +30,15 @@ impl Service {
         let (decider, request) = (&self.api.decider, read(request)?);
         let asked = request.clone();
         let matched = self.aside(grant, move |service, grant| Ok(match_all(&service.api.decider, grant, &asked)));
-        let mut response = add_outcomes(decider, &request, matched.await?).await?;
-        let known = response.explanations.iter_mut().zip(&request.descriptors);
+        let mut explanations = matched.await?;
+        // The counters first: reading them renews the views that the outcome is worked out from.
+        let known = explanations.iter_mut().zip(&request.descriptors);
         let read = known.filter(|(found, _)| found.cause() != Cause::UnknownDomain).map(async |(found, descriptor)| {
             found.counters = Some(self.read_counters(grant, &request.domain, &descriptor.entries).await?);
             Ok::<_, Status>(())
         });
         try_join_all(read.collect::<Vec<_>>()).await?;
-        Ok(response)
+        add_outcomes(decider, &request, explanations).await
     }
 }
 

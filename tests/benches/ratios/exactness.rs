@@ -62,12 +62,13 @@ fn run_cases(rig: &Rig, report: &mut Report, rate: Option<f64>, timeout: Duratio
 pub fn per_second(rig: &Rig, report: &mut Report) {
     const LIMIT: u64 = 10_000;
     let (fleet, _redis) = rig.fleet(at_defaults(&fixed_window("bench", "user", LIMIT, "second")));
-    let duration = (rig.options.seconds * 8).max(Duration::from_secs(3));
+    let duration = (rig.options.seconds * 9).max(Duration::from_secs(4));
     let tally = run_for(&fleet, &mut Load { rate: Some(2.0 * LIMIT as f64), ..load(&fleet, 1) }, duration);
 
     // A window is spent by its middle, so an admission in its last tenth belongs to the next one.
+    // The first window is entered midway and may never be spent, so counting starts with the third.
     let start = tally.started.duration_since(UNIX_EPOCH).unwrap() + Duration::from_millis(100);
-    let mut admitted: BTreeMap<_, _> = (start.as_secs() + 1..(start + duration).as_secs()).map(|s| (s, 0)).collect();
+    let mut admitted: BTreeMap<_, _> = (start.as_secs() + 2..(start + duration).as_secs()).map(|s| (s, 0)).collect();
     for call in tally.calls.iter().filter(|call| call.outcome == Outcome::Admitted) {
         admitted.entry((start + call.sent + call.latency).as_secs()).and_modify(|count| *count += 1);
     }
