@@ -57,3 +57,11 @@ fn print(text: &str) -> std::io::Result<()> {
     writeln!(std::io::stdout(), "{}", text.trim_end())
         .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
+
+fn block_on<T>(command: impl Future<Output = Result<T, Box<dyn Error>>>) -> Result<T, Box<dyn Error>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A name lookup cannot be cancelled, and must not hold the command past its timeout.
+    runtime.shutdown_background();
+    outcome
+}

@@ -13,12 +13,13 @@ use ration_proto::admin::*;
 use ration_proto::v1::{CheckRequest, Descriptor};
 use tonic::{Response, Status};
 
+use super::block_on;
 use super::callers::question::Question;
 use crate::admin::explain_offline;
 use crate::rules::{Options, Rules, Source};
 use crate::settings::{Switch, parse};
 use arguments::{InDomain, OneKey};
-use server::{Client, Server, block_on};
+use server::{Client, Server};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

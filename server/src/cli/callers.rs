@@ -10,6 +10,8 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
+use super::block_on;
+
 /// Exit codes. 2 is clap's, for a wrong command line.
 const DENIED: u8 = 1;
 const FAILED: u8 = 3;
@@ -39,14 +41,6 @@ impl Command {
             FAILED.into()
         }))
     }
-}
-
-fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(command);
-    // A name lookup cannot be cancelled, and must not hold the command past its timeout.
-    runtime.shutdown_background();
-    outcome
 }
 
 fn print_completions(shell: clap_complete::Shell) -> Outcome {

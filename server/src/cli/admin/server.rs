@@ -13,7 +13,7 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Response, Status};
 
-use crate::cli::print;
+use crate::cli::{block_on, print};
 use crate::settings::{Admin, AdminPort, AdminToken};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -52,10 +52,6 @@ impl Interceptor for Bearer {
         }
         Ok(request)
     }
-}
-
-pub fn block_on<T>(work: impl Future<Output = Result<T, Box<dyn Error>>>) -> Result<T, Box<dyn Error>> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }
 
 impl Server {
