@@ -21,15 +21,17 @@ struct Builder {
     batch: Batch,
     indexes: HashMap<Id, usize, ById>,
     leases: Vec<Take>,
+    /// False once the replica is closing.
+    leasing: bool,
 }
 
 impl Builder {
     /// Puts a counter in the batch, once, with a lease if it wants one. Returns its index.
-    fn include(&mut self, counter: &mut Counter, leasing: bool, scene: Scene<'_>) -> usize {
+    fn include(&mut self, counter: &mut Counter, scene: Scene<'_>) -> usize {
         *self.indexes.entry(scene.id).or_insert_with(|| {
             let index = self.batch.counters.len();
             self.batch.counters.push(counter.depart(&mut self.batch.names, scene));
-            self.leases.extend(counter.renewal(scene).filter(|_| leasing).map(|(amount, ceiling)| Take {
+            self.leases.extend(counter.renewal(scene).filter(|_| self.leasing).map(|(amount, ceiling)| Take {
                 counter: index,
                 amount,
                 ceiling,
@@ -62,8 +64,7 @@ impl Limiter {
     /// Gathers a lane's queued work, which may come to nothing. The batch must be handed back, to
     /// [`Self::handle_reply`] or [`Self::handle_loss`], before the next is asked for.
     pub fn next_batch(&self, lane: usize, now: Micros) -> Batch {
-        let mut builder = Builder::default();
-        let leasing = !self.closing.load(Relaxed);
+        let mut builder = Builder { leasing: !self.closing.load(Relaxed), ..Builder::default() };
         while builder.batch.takes.len() < MAX_COUNTERS
             && let Some(waiter) = self.lanes[lane].pop_waiter()
         {
@@ -88,7 +89,7 @@ impl Limiter {
                     counter.requeue(scene);
                 } else if counter.is_due() {
                     counter.age(scene);
-                    builder.include(counter, leasing, scene);
+                    builder.include(counter, scene);
                 }
             });
         }
@@ -99,7 +100,7 @@ impl Limiter {
 
     /// Adds one group of takes, for a request's undecided asks in this lane. False if it needs none.
     fn add_takes(&self, builder: &mut Builder, asks: &mut [Ask], lane: usize, now: Micros) -> bool {
-        let (doomed, leasing) = (is_denied(asks), !self.closing.load(Relaxed));
+        let doomed = is_denied(asks);
         let first = builder.batch.takes.len();
         for (index, ask) in asks.iter_mut().enumerate().filter(|(_, ask)| ask.lane == lane && ask.fits.is_none()) {
             let mode = match ask.charge {
@@ -112,7 +113,7 @@ impl Limiter {
                     return;
                 }
                 let (amount, ceiling) = if ask.is_refund() { (0, MAX_COUNT) } else { (ask.cost, ask.max()) };
-                let counter = builder.include(counter, leasing, scene);
+                let counter = builder.include(counter, scene);
                 let (required, wanted_by) = (ask.role == Role::Required, Some((builder.batch.waiters.len(), index)));
                 builder.batch.takes.push(Take {
                     counter,
@@ -140,7 +141,7 @@ impl Limiter {
             self.table.update(op.id, |counter| {
                 counter.age(scene);
                 counter.arrive(op, stored, scene);
-                if lease > 0 && counter.accept(lease, stored, scene).is_some() {
+                if counter.accept(lease, stored, scene).is_some() {
                     counter.add_credit(lease);
                 }
             });
@@ -155,7 +156,7 @@ impl Limiter {
             }
             let later = stored.tally.total().saturating_sub(leases[take.counter] + taken.total);
             self.with_counter(&mut waiting.asks[index], now, |counter, ask, scene| {
-                ask.hold = (taken.granted > 0).then(|| counter.accept(taken.granted, stored, scene)).flatten();
+                ask.hold = counter.accept(taken.granted, stored, scene);
                 // A grant whose slot has ended leaves the ask undecided, to queue again.
                 if ask.hold.is_some() || taken.granted == 0 {
                     ask.fits = Some(taken.fits);
@@ -171,7 +172,7 @@ impl Limiter {
     /// Gives back a grant that came too late for its call.
     fn return_grant(&self, scene: Scene<'_>, stored: &Stored, taken: &Taken) {
         self.table.update(scene.id, |counter| {
-            if let Some(hold) = (taken.granted > 0).then(|| counter.accept(taken.granted, stored, scene)).flatten() {
+            if let Some(hold) = counter.accept(taken.granted, stored, scene) {
                 counter.release(hold, scene);
             }
         });

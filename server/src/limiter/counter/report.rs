@@ -127,8 +127,11 @@ impl Counter {
         self.leave(slot, scene);
     }
 
-    /// Turns a grant from `stored` into a hold, unless its slot has ended since.
+    /// Turns a grant from `stored` into a hold, unless it is of nothing or its slot has ended since.
     pub fn accept(&mut self, amount: u64, stored: &Stored, scene: Scene<'_>) -> Option<Hold> {
+        if amount == 0 {
+            return None;
+        }
         let hold = Hold { source: Source::Grant, slot: stored.tally.newest_slot(&self.window), amount };
         if hold.slot == self.slot() {
             return Some(hold);
