@@ -7,7 +7,6 @@ mod counters;
 mod explain;
 mod follow;
 mod guard;
-mod insight;
 mod keys;
 mod modes;
 mod openapi;
@@ -23,14 +22,13 @@ use tonic::Status;
 use tracing::{info, warn};
 
 use crate::api::Api;
-use crate::api::listener::{BindError, Listener, Shutdown};
+use crate::listener::{BindError, Listener, Shutdown};
 use crate::settings::Settings;
 use crate::sync::Counts;
 use crate::telemetry::LIFECYCLE;
 use crate::telemetry::logs::HashKey;
 use access::{Grant, TokenError, Tokens};
 pub use explain::explain_offline;
-pub use insight::Insight;
 
 #[derive(Debug, thiserror::Error)]
 pub enum AdminError {
@@ -91,6 +89,6 @@ pub async fn start(
         return Err(AdminError::Unprotected(listener.address));
     }
     info!(target: LIFECYCLE, "the console is at http://{}", listener.address);
-    transport::serve(listener, transport::routes(service, tokens)?, shutdown);
+    listener.serve_http1_and_http2(transport::routes(service, tokens)?, shutdown);
     Ok(())
 }

@@ -5,13 +5,11 @@ pub mod envoy;
 pub mod grpc;
 pub mod health;
 pub mod http;
-pub mod listener;
 pub mod quota;
 pub mod v1;
 
 use std::sync::Arc;
 
-use crate::admin::Insight;
 use crate::decision::{Decider, Decision, Receipt, Request, RequestError, Snapshot};
 use crate::telemetry::Telemetry;
 use health::Health;
@@ -20,7 +18,6 @@ use health::Health;
 pub struct Api {
     pub decider: Arc<Decider>,
     pub telemetry: Arc<Telemetry>,
-    pub insight: Insight,
     pub health: Health,
     pub envoy: envoy::Options,
 }
@@ -43,9 +40,6 @@ impl Api {
     ) -> Result<Decision<'r>, RequestError> {
         let result = self.decider.decide_with(snapshot, request, receipt).await;
         self.telemetry.decided(request, &result);
-        if let Ok(decision) = &result {
-            self.insight.decided(request, decision);
-        }
         result
     }
 }

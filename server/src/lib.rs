@@ -11,6 +11,7 @@ pub mod clock;
 pub mod decision;
 pub mod entry;
 pub mod limiter;
+pub mod listener;
 pub mod reload;
 pub mod rules;
 pub mod serve;
@@ -18,6 +19,7 @@ pub mod settings;
 pub mod sync;
 pub mod telemetry;
 pub mod tls;
+mod wire;
 
 /// Property tests replay the same cases on every run, unless `PROPTEST_RNG_SEED` picks others.
 #[cfg(test)]

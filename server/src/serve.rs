@@ -10,10 +10,10 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use crate::admin::{self, AdminError, Insight};
+use crate::admin::{self, AdminError};
 use crate::api::Api;
 use crate::api::health::Health;
-use crate::api::listener::Shutdown;
+use crate::listener::Shutdown;
 use crate::clock::Clock;
 use crate::decision::Decider;
 use crate::limiter::Limiter;
@@ -89,7 +89,7 @@ async fn serve(settings: &Settings) -> Result<(), ServeError> {
         ..Health::default()
     };
     let api =
-        Arc::new(Api { decider, telemetry, insight: Insight::default(), health, envoy: settings.answers.envoy() });
+        Arc::new(Api { decider, telemetry, health, envoy: settings.answers.envoy() });
     let is_healthy = api.report_health().await;
     admin::start(settings, &api, background.counts(), &shutdown).await?;
     listen::start(settings, &api, &shutdown).await?;

@@ -7,6 +7,7 @@ mod calls;
 pub mod counts;
 mod denials;
 mod hits;
+pub mod insight;
 mod instruments;
 pub mod logs;
 mod mapping;
@@ -30,12 +31,13 @@ use tracing::warn;
 pub use calls::ObservedCall;
 pub use totals::StoreTotals;
 
-use crate::api::listener::Shutdown;
+use crate::listener::Shutdown;
 use crate::decision::{Decider, Decision, Request, RequestError};
 use crate::rules::Rules;
 use crate::settings::{self, Settings};
 use counts::Counts;
 use denials::DenialLog;
+use insight::Insight;
 use otlp::metrics::OtlpMetrics;
 use readings::{Reading, safe_name};
 use scrape::Page;
@@ -64,6 +66,7 @@ pub enum TelemetryError {
 }
 
 pub struct Telemetry {
+    pub insight: Insight,
     counts: Counts,
     decider: Arc<Decider>,
     traces: Option<Traces>,
@@ -91,6 +94,7 @@ impl Telemetry {
         let is_metered = !metrics.disable_stats && !otlp::is_disabled() && otlp::is_asked_for("METRICS");
         otlp::warn_of_ignored_variables(is_traced, is_metered);
         let telemetry = Arc::new(Self {
+            insight: Insight::default(),
             counts: Counts::new(metrics.metrics_max_series, metrics.near_limit_ratio as f32),
             decider: Arc::clone(decider),
             traces,
@@ -133,6 +137,7 @@ impl Telemetry {
             return;
         };
         self.counts.decided(request, decision);
+        self.insight.decided(request, decision);
         if self.traces.is_some() {
             Traces::decided(request, decision);
         }

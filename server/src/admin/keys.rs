@@ -9,11 +9,12 @@ use super::access::Grant;
 use crate::decision::{MAX_ENTRIES, RequestError, Snapshot};
 use crate::entry::Entry;
 use crate::rules::Domain;
+use crate::wire::read_entries;
 
 const MAX_KEY_BYTES: usize = 8 << 10;
 
 pub fn entries_of(key: &Key) -> Vec<Entry> {
-    key.entries.iter().map(|entry| Entry { key: entry.key.clone(), value: entry.value.clone() }).collect()
+    read_entries(key.entries.clone())
 }
 
 /// [`entries_of`], for a key that a caller gave.

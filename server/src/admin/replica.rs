@@ -8,11 +8,11 @@ use tonic::Status;
 
 use super::access::Grant;
 use super::changes::timestamp;
-use super::insight::Seen;
 use super::keys::{entries_of, shown_key};
 use super::{Service, explain};
 use crate::rules::Domain;
 use crate::telemetry::Telemetry;
+use crate::telemetry::insight::Seen;
 
 const MOST_RULES: usize = 500;
 const DEFAULT_TOP_KEYS: usize = 10;
@@ -54,7 +54,7 @@ impl Service {
         grant: &Grant,
         request: ListTopKeysRequest,
     ) -> Result<ListTopKeysResponse, Status> {
-        let (consumers, denied, seconds) = self.api.insight.top_keys(self.api.decider.clock.now());
+        let (consumers, denied, seconds) = self.api.telemetry.insight.top_keys(self.api.decider.clock.now());
         let seconds = seconds.min(self.api.decider.clock.uptime().as_secs() as u32 + 1);
         let most = if request.most == 0 { DEFAULT_TOP_KEYS } else { request.most as usize };
         let [consumers, denied] = [consumers, denied].map(|ranking| {
@@ -74,7 +74,7 @@ impl Service {
         request: ListUnmatchedRequest,
     ) -> Result<ListUnmatchedResponse, Status> {
         self.aside(grant, move |service, grant| {
-            let (snapshot, mut seen) = (service.api.decider.snapshot(), service.api.insight.unmatched());
+            let (snapshot, mut seen) = (service.api.decider.snapshot(), service.api.telemetry.insight.unmatched());
             seen.retain(|seen| grant.lists(&request.domain, &seen.key.domain));
             let describe = |seen: &Seen| Unmatched {
                 sighting: Some(sighting(seen)),

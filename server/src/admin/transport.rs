@@ -1,8 +1,6 @@
 //! Serves each method as gRPC and as JSON, on one port.
 
-use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
@@ -11,9 +9,6 @@ use axum::routing::post;
 use axum::{Extension, Json, Router};
 use http::StatusCode;
 use http::header::WWW_AUTHENTICATE;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto;
-use hyper_util::service::TowerToHyperService;
 use ration_proto::admin::admin_server::{Admin, AdminServer, SERVICE_NAME};
 use ration_proto::admin::*;
 use ration_proto::v1::CheckRequest;
@@ -23,11 +18,8 @@ use tonic::{Code, Status};
 use super::access::{Grant, Tokens};
 use super::{AdminError, Service, console, guard};
 use crate::api::http::JsonBody;
-use crate::api::listener::{Listener, Shutdown};
 
 const MAX_REQUEST_BYTES: usize = 256 << 10;
-/// How long a connection may stay silent.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Gives each of [`Service`]'s methods its two ways in.
 macro_rules! methods {
@@ -99,25 +91,4 @@ pub fn http_error(error: &Status) -> Response {
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
     (status, text).into_response()
-}
-
-pub fn serve(listener: Listener, routes: Router, shutdown: &Shutdown) {
-    let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
-    builder.http2().timer(TokioTimer::new()).keep_alive_interval(IDLE_TIMEOUT);
-    let signal = shutdown.signal.clone();
-    listener.spawn(shutdown, move |stream| {
-        let (builder, routes, signal) = (builder.clone(), routes.clone(), signal.clone());
-        async move {
-            // The builder would wait for ever to learn which protocol a silent peer speaks.
-            let spoke = signal.run_until_cancelled(tokio::time::timeout(IDLE_TIMEOUT, stream.readable())).await;
-            let Some(Ok(_)) = spoke else { return };
-            let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
-            tokio::select! {
-                _ = connection.as_mut() => return,
-                () = signal.cancelled() => connection.as_mut().graceful_shutdown(),
-            }
-            drop(connection.await);
-        }
-    });
 }

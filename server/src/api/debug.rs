@@ -10,7 +10,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::Api;
-use super::envoy::write_unit;
+use crate::wire::write_unit;
 
 const INDEX: &str = "/metrics: metrics for Prometheus\n/rlconfig: the rules in force\n/stats: this replica's totals\n";
 

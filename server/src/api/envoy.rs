@@ -4,7 +4,7 @@ mod metadata;
 
 use std::time::Duration;
 
-use ration_proto::rls::rate_limit_response::{Code, DescriptorStatus, RateLimit, rate_limit};
+use ration_proto::rls::rate_limit_response::{Code, DescriptorStatus, RateLimit};
 use ration_proto::rls::{HeaderValue, RateLimitDescriptor, RateLimitOverride, RateLimitRequest, RateLimitResponse};
 use ration_proto::well_known;
 
@@ -12,8 +12,7 @@ use super::Api;
 use crate::decision::{
     CallerLimit, Decision, Descriptor, Intent, Label, Request, RequestError, Snapshot, Status, Verdict,
 };
-use crate::entry::Entry;
-use crate::limiter::Unit;
+use crate::wire::{read_entries, read_unit, write_unit};
 
 /// The longest span that protobuf's `Duration` allows: 10,000 years.
 const MAX_DURATION_SECONDS: u64 = 315_576_000_000;
@@ -69,33 +68,12 @@ fn read_descriptor(wire: RateLimitDescriptor, request_hits: u32) -> Result<Descr
     })
 }
 
-pub(super) fn read_entries(wire: Vec<ration_proto::Entry>) -> Vec<Entry> {
-    wire.into_iter().map(|ration_proto::Entry { key, value }| Entry { key, value }).collect()
-}
-
 fn read_limit(wire: RateLimitOverride) -> Result<CallerLimit, RequestError> {
     Ok(CallerLimit {
         requests_per_unit: wire.requests_per_unit,
         unit: read_unit(wire.unit).ok_or(RequestError::UnknownUnit(wire.unit))?,
         multiplier: wire.unit_multiplier.map_or(1, |multiplier| multiplier.value),
     })
-}
-
-/// Envoy's enums of units all number them alike, though not all of them have a week.
-pub fn read_unit(number: i32) -> Option<Unit> {
-    Unit::ALL.into_iter().find(|&unit| write_unit(unit) as i32 == number)
-}
-
-pub fn write_unit(unit: Unit) -> rate_limit::Unit {
-    match unit {
-        Unit::Second => rate_limit::Unit::Second,
-        Unit::Minute => rate_limit::Unit::Minute,
-        Unit::Hour => rate_limit::Unit::Hour,
-        Unit::Day => rate_limit::Unit::Day,
-        Unit::Week => rate_limit::Unit::Week,
-        Unit::Month => rate_limit::Unit::Month,
-        Unit::Year => rate_limit::Unit::Year,
-    }
 }
 
 fn write_response(request: &Request, decision: &Decision<'_>) -> RateLimitResponse {

@@ -20,8 +20,8 @@ use h2::server::SendResponse;
 use tonic::service::Routes;
 
 use super::Api;
-use super::listener::memory::Account;
-use super::listener::{Accept, Listener, Shutdown};
+use crate::listener::memory::Account;
+use crate::listener::{Accept, Listener, Shutdown};
 use crate::tls;
 use outgoing::Outgoing;
 use unary::Incoming;
@@ -61,7 +61,7 @@ pub fn serve(
 ) -> Result<(), tonic_reflection::server::Error> {
     let routes = methods::tonic_routes(&api)?;
     let server = Arc::new(Server { api, routes, options, tls, shutdown: shutdown.clone() });
-    listener.spawn_seated(shutdown, move |stream, seat| connection::serve(Arc::clone(&server), stream, seat));
+    listener.spawn(shutdown, move |stream, seat| connection::serve(Arc::clone(&server), stream, seat));
     Ok(())
 }
 

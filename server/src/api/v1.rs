@@ -16,9 +16,9 @@ pub use error::ApiError;
 pub use json::routes;
 
 use super::Api;
-use super::envoy::read_entries;
 use crate::decision::{Descriptor, Intent, Request};
 use crate::limiter::MAX_COUNT;
+use crate::wire::read_entries;
 
 type Answer = Result<wire::Decision, ApiError>;
 

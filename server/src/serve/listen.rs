@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
-use crate::api::listener::{BindError, Listener, Shutdown, open_file_limit};
+use crate::listener::{BindError, Listener, Shutdown, open_file_limit};
 use crate::api::{self, Api};
 use crate::settings::{Settings, TlsSettingError};
 use crate::telemetry::LIFECYCLE;
@@ -51,10 +51,10 @@ pub(super) async fn start(settings: &Settings, api: &Arc<Api>, shutdown: &Shutdo
         warn!(http = %http.address, "the HTTP port decides calls without a client certificate; restrict who can reach it");
     }
     match Listener::bind("the debug pages", &listeners.debug_host, listeners.debug_port).await {
-        Ok(debug) => api::http::serve(debug, api::debug::routes(Arc::clone(api)), shutdown),
+        Ok(debug) => debug.serve_http1(api::debug::routes(Arc::clone(api)), shutdown),
         Err(error) => warn!("{error}"),
     }
     info!(target: LIFECYCLE, %grpc, http = %http.address, "listening");
-    api::http::serve(http, api::http::routes(Arc::clone(api)), shutdown);
+    http.serve_http1(api::http::routes(Arc::clone(api)), shutdown);
     Ok(())
 }

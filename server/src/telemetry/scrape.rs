@@ -15,7 +15,7 @@ use tracing::warn;
 
 use super::Telemetry;
 use super::mapping::Mapping;
-use crate::api::listener::{Listener, Shutdown};
+use crate::listener::{Listener, Shutdown};
 use crate::settings::Metrics;
 
 /// A page that took longer than this is served again for a while, so that scrapes take at most a
@@ -76,7 +76,7 @@ impl Telemetry {
             host => bind(host).await,
         };
         match bound {
-            Ok(listener) => crate::api::http::serve(listener, routes, shutdown),
+            Ok(listener) => listener.serve_http1(routes, shutdown),
             Err(error) => warn!("{error}"),
         }
     }

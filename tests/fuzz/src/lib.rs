@@ -31,6 +31,5 @@ pub static API: LazyLock<Arc<Api>> = LazyLock::new(|| {
     let files = Files::single("rules.yaml", include_str!("../rules.yaml"));
     let (rules, warnings) = Rules::compile(&files, &Options::default()).unwrap();
     Installer { decider: Arc::clone(&decider), telemetry: Arc::clone(&telemetry) }.install(rules, &warnings, "fuzz");
-    let (insight, health) = Default::default();
-    Arc::new(Api { decider, telemetry, insight, health, envoy: settings.answers.envoy() })
+    Arc::new(Api { decider, telemetry, health: Default::default(), envoy: settings.answers.envoy() })
 });

@@ -14,8 +14,8 @@ use tracing::debug;
 use super::driver::{Driver, Shared};
 use super::transport::{Transport, Valve};
 use super::{Options, READ_TIMEOUT, Server};
-use crate::api::listener::Seat;
-use crate::api::listener::memory::Account;
+use crate::listener::Seat;
+use crate::listener::memory::Account;
 
 const MAX_STREAMS: u32 = 4096;
 const STREAM_WINDOW: u32 = 1 << 20;

@@ -14,8 +14,8 @@ use tracing::{debug, warn};
 use super::outgoing::Outgoing;
 use super::transport::{Transport, Valve};
 use super::{Call, Server};
-use crate::api::listener::Seat;
-use crate::api::listener::memory::Account;
+use crate::listener::Seat;
+use crate::listener::memory::Account;
 
 /// How often a connection that draws on the shared pool checks that it still may.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(100);

@@ -17,7 +17,7 @@ use tower::ServiceExt;
 use super::outgoing::Outgoing;
 use super::progress::Progress;
 use super::{READ_TIMEOUT, Server};
-use crate::api::listener::memory::{Account, PIECE_COST};
+use crate::listener::memory::{Account, PIECE_COST};
 
 /// Streams such as a health watch never end by themselves, so a shutdown ends them after this long.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);

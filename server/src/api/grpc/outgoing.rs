@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes};
 
 use super::STREAM_COST;
-use crate::api::listener::memory::{Account, Held};
+use crate::listener::memory::{Account, Held};
 
 /// Counts against its connection until h2 has written it or thrown it away.
 pub(super) struct Outgoing<'s> {

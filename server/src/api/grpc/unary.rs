@@ -16,7 +16,7 @@ use super::framing::{self, Reassembly};
 use super::outgoing::Outgoing;
 use super::{Call, READ_TIMEOUT, STREAM_COST};
 use crate::api::Api;
-use crate::api::listener::memory::{Account, Held};
+use crate::listener::memory::{Account, Held};
 
 /// A call whose headers have arrived.
 pub(super) struct Incoming<'s> {

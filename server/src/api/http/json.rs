@@ -11,7 +11,7 @@ use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
 use crate::api::grpc::READ_TIMEOUT;
-use crate::api::listener::memory::{Account, PIECE_COST};
+use crate::listener::memory::{Account, PIECE_COST};
 
 /// Three bytes of JSON can be a whole descriptor in memory.
 const MAX_OBJECTS: usize = 100_000;

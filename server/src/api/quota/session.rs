@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use super::bucket::Bucket;
 use super::gauge::Gauge;
 use super::{LIFETIME, matching};
-use crate::api::envoy::read_entries;
+use crate::wire::read_entries;
 use crate::decision::Decider;
 use crate::entry::Entry;
 use crate::limiter::{Ask, CounterName};

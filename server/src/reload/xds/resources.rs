@@ -8,7 +8,7 @@ use ration_proto::envoy::xds::{
 };
 use ration_proto::well_known::Any;
 
-use crate::api::envoy::read_unit;
+use crate::wire::read_unit;
 use crate::rules::config::{At, Document, DomainConfig, LimitConfig, NodeConfig, ReplacesConfig};
 use crate::rules::{ConfigError, Diagnostic, Options, Rules, Warning};
 

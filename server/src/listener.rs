@@ -1,14 +1,13 @@
 //! Accepts connections, for gRPC and HTTP alike.
 
+mod http;
 pub mod memory;
 mod seats;
 mod unix;
 
 use std::fmt::Debug;
-use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
-use std::pin::pin;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -97,29 +96,8 @@ impl<S: Accept> Listener<S> {
         Self { max_connections, ..self }
     }
 
-    /// Runs `serve` on each connection, in the background, until the shutdown. Whatever wakes a
-    /// connection counts as use of it.
-    pub fn spawn<F>(self, shutdown: &Shutdown, serve: impl Fn(S::Stream) -> F + Send + Sync + 'static)
-    where
-        F: Future<Output = ()> + Send + 'static,
-    {
-        self.spawn_seated(shutdown, move |stream, seat| {
-            let serving = serve(stream);
-            async move {
-                let (mut serving, mut has_started) = (pin!(serving), false);
-                poll_fn(|cx| {
-                    if std::mem::replace(&mut has_started, true) {
-                        seat.mark_used();
-                    }
-                    serving.as_mut().poll(cx)
-                })
-                .await;
-            }
-        });
-    }
-
-    /// Like [`Self::spawn`], for a server that tells the seat of each request.
-    pub fn spawn_seated<F>(self, shutdown: &Shutdown, serve: impl Fn(S::Stream, Seat) -> F + Send + Sync + 'static)
+    /// Runs `serve` on each connection, in the background, until the shutdown. It tells the seat of each request.
+    pub fn spawn<F>(self, shutdown: &Shutdown, serve: impl Fn(S::Stream, Seat) -> F + Send + Sync + 'static)
     where
         F: Future<Output = ()> + Send + 'static,
     {
