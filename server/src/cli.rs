@@ -2,6 +2,7 @@
 
 mod admin;
 mod callers;
+mod question;
 mod validate;
 
 use std::error::Error;

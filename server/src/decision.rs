@@ -6,7 +6,7 @@ mod claim;
 mod counters;
 mod delegate;
 mod outcome;
-pub mod overrides;
+mod overrides;
 mod penalty;
 mod plan;
 pub mod receipt;
@@ -163,6 +163,12 @@ impl Decider {
             // Boxed, so that a call that does not wait carries no timer.
             Progress::Waiting(ticket) => Box::pin(self.redeem(ticket, deadline)).await,
         }
+    }
+
+    /// Has the limiter decide some asks together, for a caller with no deadline of its own.
+    pub async fn resolve_patiently(&self, asks: Vec<Ask>) -> Vec<Ask> {
+        let started = Instant::now();
+        self.resolve(asks, self.clock.at(started), started + self.wait(None)).await
     }
 
     async fn redeem(&self, ticket: Ticket, deadline: Instant) -> Vec<Ask> {

@@ -26,7 +26,7 @@ impl Service {
         let decider = &self.api.decider;
         let (name, window) = {
             let snapshot = decider.snapshot();
-            let found = grant.domain(&snapshot, &key.domain)?.find(&entries).filter(|found| !found.rule.is_branch);
+            let found = grant.domain(&snapshot, &key.domain)?.find_rule(&entries);
             let found = found.ok_or(Status::not_found("no rule matches this key; `ration explain` says why"))?;
             let window = choose(found.rule, &request.limit)?.base.window;
             (notice_name(&found.counter, &window), window)

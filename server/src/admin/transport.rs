@@ -17,6 +17,7 @@ use tonic::{Code, Status};
 
 use super::access::{Grant, Tokens};
 use super::{AdminError, Service, console, guard};
+use crate::api::grpc::reflection;
 use crate::api::http::JsonBody;
 
 const MAX_REQUEST_BYTES: usize = 256 << 10;
@@ -62,15 +63,9 @@ methods! {
 }
 
 pub fn routes(service: Service, tokens: Tokens) -> Result<Router, AdminError> {
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(ration_proto::FILE_DESCRIPTOR_SET)
-            .with_service_name(SERVICE_NAME)
-    };
-    let api = Routes::from(json_routes(&service))
-        .add_service(AdminServer::new(service).max_decoding_message_size(MAX_REQUEST_BYTES))
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
+    let routes = Routes::from(json_routes(&service))
+        .add_service(AdminServer::new(service).max_decoding_message_size(MAX_REQUEST_BYTES));
+    let api = reflection::describing(&[SERVICE_NAME], routes)?
         .into_axum_router()
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .route_layer(from_fn_with_state(Arc::new(tokens), guard::admit));

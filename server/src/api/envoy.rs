@@ -78,19 +78,14 @@ fn read_limit(wire: RateLimitOverride) -> Result<CallerLimit, RequestError> {
 
 fn write_response(request: &Request, decision: &Decision<'_>) -> RateLimitResponse {
     let shown = decision.presentation(request);
-    let passed = decision.statuses.iter().filter(|_| decision.allowed).flat_map(|status| &status.soft_limits_passed);
     RateLimitResponse {
         overall_code: if decision.allowed { Code::Ok } else { Code::OverLimit }.into(),
         statuses: decision.statuses.iter().map(|status| write_status(status, decision)).collect(),
         response_headers_to_add: shown.headers.into_iter().map(|(name, value)| header(name, value)).collect(),
-        request_headers_to_add: passed.map(|&(name, limit)| header(name.to_owned(), soft_limit_value(limit))).collect(),
+        request_headers_to_add: decision.soft_limit_headers().map(|(name, value)| header(name, value)).collect(),
         raw_body: shown.body.unwrap_or_default(),
         ..RateLimitResponse::default()
     }
-}
-
-pub(super) fn soft_limit_value(limit_name: &str) -> String {
-    if limit_name.is_empty() { "true".to_owned() } else { limit_name.replace(char::is_control, "") }
 }
 
 fn header(key: String, value: String) -> HeaderValue {

@@ -9,6 +9,7 @@ mod metered;
 mod methods;
 mod outgoing;
 mod progress;
+pub mod reflection;
 mod transport;
 mod unary;
 

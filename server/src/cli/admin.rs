@@ -14,9 +14,9 @@ use ration_proto::v1::{CheckRequest, Descriptor};
 use tonic::{Response, Status};
 
 use super::block_on;
-use super::callers::question::Question;
+use super::question::{Question, entry};
+use super::validate::load;
 use crate::admin::explain_offline;
-use crate::rules::{Options, Rules, Source};
 use crate::settings::{Switch, parse};
 use arguments::{InDomain, OneKey};
 use server::{Client, Server};
@@ -54,7 +54,7 @@ pub enum Command {
     Counters {
         domain: String,
         /// The key's entries, in order
-        #[arg(value_parser = arguments::entry, value_name = "KEY=VALUE")]
+        #[arg(value_parser = entry, value_name = "KEY=VALUE")]
         entries: Vec<ration_proto::Entry>,
         /// List only names that go on like this after the domain, such as user=al
         #[arg(long, conflicts_with = "entries", value_name = "TEXT")]
@@ -130,8 +130,7 @@ impl Command {
     pub fn run(self) -> Result<ExitCode, Box<dyn Error>> {
         match self {
             Self::Explain { question, config: Some(path), merge_domain_config, server } => {
-                let options = Options { merge_domains: merge_domain_config, ..Options::default() };
-                let (rules, _) = Rules::compile(&Source { path, skip_dot_files: true }.read()?, &options)?;
+                let (rules, _) = load(path, merge_domain_config)?;
                 let explained = async {
                     Ok(explain_offline(rules, question.request()).await.map_err(|error| error.message().to_owned())?)
                 };

@@ -2,7 +2,6 @@
 
 mod bench;
 mod check;
-pub mod question;
 mod server;
 
 use std::error::Error;

@@ -1,7 +1,9 @@
+//! `ration validate`.
+
 use std::error::Error;
 use std::path::PathBuf;
 
-use crate::rules::{Options, Rules, Source};
+use crate::rules::{ConfigError, Options, Rules, Source, Warning};
 use crate::settings::Switch;
 
 #[derive(Debug, clap::Args)]
@@ -20,9 +22,7 @@ pub struct Validate {
 
 impl Validate {
     pub fn run(self) -> Result<(), Box<dyn Error>> {
-        let files = Source { path: self.path, skip_dot_files: true }.read()?;
-        let options = Options { merge_domains: self.merge_domain_config, ..Options::default() };
-        let (rules, warnings) = Rules::compile(&files, &options)?;
+        let (rules, warnings) = load(self.path, self.merge_domain_config)?;
         warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         let is_empty = rules.rule_count() == 0 && !rules.domains().any(|domain| domain.deny_unmatched);
         if is_empty {
@@ -38,4 +38,9 @@ impl Validate {
             counted(rules.rule_count(), "rule")
         ))?)
     }
+}
+
+/// Reads rules as a server given `--config` would.
+pub fn load(path: PathBuf, merge_domains: bool) -> Result<(Rules, Vec<Warning>), ConfigError> {
+    Rules::compile(&Source { path, skip_dot_files: true }.read()?, &Options { merge_domains, ..Options::default() })
 }

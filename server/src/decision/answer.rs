@@ -130,6 +130,14 @@ impl<'r> Decision<'r> {
         over.rev().max_by_key(|(_, status)| rank(status)).map(|(index, _)| index)
     }
 
+    /// The headers that tell the upstream of an allowed request which soft limits it has passed.
+    pub fn soft_limit_headers(&self) -> impl Iterator<Item = (String, String)> {
+        let passed = self.statuses.iter().filter(|_| self.allowed).flat_map(|status| &status.soft_limits_passed);
+        passed.map(|&(header, name)| {
+            (header.to_owned(), if name.is_empty() { "true".to_owned() } else { name.replace(char::is_control, "") })
+        })
+    }
+
     /// Headers and a body about the limit that denied or, failing that, has the least left.
     pub fn presentation(&self, request: &Request) -> Presentation {
         let mut shown = Presentation::default();

@@ -1,9 +1,7 @@
 //! All the counters of one key, for an operator to read and clear.
 
-use tokio::time::Instant;
-
 use super::plan::Purpose;
-use super::{Decider, Descriptor, Intent, Label, Request, penalty};
+use super::{Decider, Label, penalty};
 use crate::entry::Entry;
 use crate::limiter::{Ask, Charge, CounterName, Limit, MAX_COUNT, Overshoot, Role, Unit, Window};
 use crate::rules::Domain;
@@ -71,10 +69,7 @@ impl Decider {
     }
 
     fn counters_in_force<'r>(&self, domain: &'r Domain, entries: &[Entry]) -> Vec<KeyCounter<'r>> {
-        let descriptor = Descriptor { entries: entries.to_vec(), cost: 0, intent: Intent::Peek, limit: None };
-        let request = Request { domain: domain.name.clone(), descriptors: vec![descriptor], timeout: None };
-        let Ok(plan) = self.plan(Some(domain), &request, self.clock.now()) else { return Vec::new() };
-        let counter = |(ask, (_, purpose))| {
+        let counter = |(ask, purpose)| {
             let kind = match purpose {
                 Purpose::Limit(label) => CounterKind::Limit(label),
                 Purpose::Soft { name, .. } => CounterKind::Soft { name },
@@ -83,7 +78,7 @@ impl Decider {
             };
             Some(KeyCounter { kind, ask })
         };
-        plan.asks.into_iter().zip(plan.purposes).filter_map(counter).collect()
+        self.plan_peek(domain, entries.to_vec()).into_iter().flatten().filter_map(counter).collect()
     }
 
     /// Makes this replica read the counters from the store again.
@@ -108,7 +103,6 @@ impl Decider {
     }
 
     async fn ask_each(&self, counters: &[KeyCounter<'_>], cost: u64, charge: Charge) -> Vec<Ask> {
-        let asks = counters.iter().map(|counter| counter.asking(cost, charge)).collect();
-        self.resolve(asks, self.clock.now(), Instant::now() + self.wait(None)).await
+        self.resolve_patiently(counters.iter().map(|counter| counter.asking(cost, charge)).collect()).await
     }
 }

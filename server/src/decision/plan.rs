@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::answer::{Label, Status, Verdict};
 use super::{CallerLimit, Charging, Decider, Descriptor, Intent, Request, RequestError, penalty};
 use crate::board::MODE;
+use crate::entry::Entry;
 use crate::limiter::{Ask, Charge, CounterName, Limit, Micros, Role, Unit, Window};
 use crate::rules::{Domain, Match, Rule, RuleLimit};
 
@@ -46,7 +47,7 @@ impl Decider {
                 (None, _) => {}
                 (Some(domain), Some(limit)) => self.add_caller_limit(&mut plan, domain, index, descriptor, limit)?,
                 (Some(domain), None) => {
-                    let found = domain.find(&descriptor.entries).filter(|found| !found.rule.is_branch);
+                    let found = domain.find_rule(&descriptor.entries);
                     rule = found.as_ref().map(|found| found.rule);
                     match found {
                         Some(found) => self.add_rule(&mut plan, index, descriptor, &found, now),
@@ -63,6 +64,18 @@ impl Decider {
         plan.merge_shared_counters();
         plan.assign_roles(self.options.quota_mode);
         Ok(plan)
+    }
+
+    /// The limits on one descriptor now, as asks that spend nothing.
+    pub(super) fn plan_peek<'r>(
+        &self,
+        domain: &'r Domain,
+        entries: Vec<Entry>,
+    ) -> Result<impl Iterator<Item = (Ask, Purpose<'r>)> + use<'r>, RequestError> {
+        let descriptors = vec![Descriptor { entries, cost: 0, intent: Intent::Peek, limit: None }];
+        let request = Request { domain: domain.name.clone(), descriptors, timeout: None };
+        let plan = self.plan(Some(domain), &request, self.clock.now())?;
+        Ok(plan.asks.into_iter().zip(plan.purposes.into_iter().map(|(_, purpose)| purpose)))
     }
 
     fn add_caller_limit(
@@ -126,12 +139,6 @@ impl RuleLimit {
         let mut counter = key.companion("soft");
         counter.push(b"header", header.as_bytes());
         counter
-    }
-}
-
-impl Intent {
-    fn can_be_denied(self) -> bool {
-        !matches!(self, Self::Report | Self::Refund { .. })
     }
 }
 

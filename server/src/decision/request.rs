@@ -40,6 +40,17 @@ pub enum Intent {
     Refund { charged_at: Option<Micros> },
 }
 
+impl Intent {
+    /// Whether the caller is asking to go ahead, rather than looking, reporting or giving back.
+    pub fn is_attempt(self) -> bool {
+        matches!(self, Self::Check | Self::Hit { .. })
+    }
+
+    pub(super) fn can_be_denied(self) -> bool {
+        self.is_attempt() || self == Self::Peek
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallerLimit {
     pub requests_per_unit: u32,

@@ -70,6 +70,11 @@ impl Domain {
         Some(Match { rule: reached?, counter })
     }
 
+    /// Like [`Self::find`], unless that node only leads to others.
+    pub fn find_rule(&self, entries: &[Entry]) -> Option<Match<'_>> {
+        self.find(entries).filter(|found| !found.rule.is_branch)
+    }
+
     /// How [`Self::find`] goes: a step for each entry, up to the one at which matching stops.
     pub fn trace(&self, entries: &[Entry]) -> Vec<Step<'_>> {
         let mut steps = Vec::with_capacity(entries.len());

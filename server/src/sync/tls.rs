@@ -1,7 +1,7 @@
 //! TLS towards Redis and its sentinels.
 
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -11,13 +11,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 use super::target::FileError;
-use crate::tls::{PemFile, provider};
-
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
-});
+use crate::tls::{PemFile, provider, system_roots_and};
 
 #[derive(Clone, Debug)]
 pub struct Tls {
@@ -30,10 +24,7 @@ pub struct Tls {
 
 impl Tls {
     pub(super) fn read(&self) -> Result<ClientConfig, FileError> {
-        let mut roots = SYSTEM_ROOTS.clone();
-        if let Some(path) = &self.authority {
-            roots.roots.extend(PemFile::read(path)?.roots()?.roots);
-        }
+        let roots = system_roots_and(self.authority.as_deref())?;
         let provider = provider();
         let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(provider)

@@ -211,13 +211,6 @@ impl Counts {
     }
 }
 
-impl Intent {
-    /// Whether the caller is asking to go ahead, rather than looking, reporting or giving back.
-    pub(super) fn is_attempt(self) -> bool {
-        matches!(self, Self::Check | Self::Hit { .. })
-    }
-}
-
 impl Calls {
     #[inline]
     fn add(&self, decision: &Decision<'_>, verdict: Verdict) {

@@ -23,7 +23,7 @@ pub struct Finding<'r> {
 }
 
 pub fn matched<'r>(domain: &'r Domain, entries: &[Entry]) -> Option<&'r Rule> {
-    domain.find(entries).map(|found| found.rule).filter(|rule| !rule.is_branch)
+    domain.find_rule(entries).map(|found| found.rule)
 }
 
 /// The last node reached, and the entry that found none under it.

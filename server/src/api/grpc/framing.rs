@@ -8,7 +8,13 @@ use tonic::Status;
 use super::MAX_MESSAGE_BYTES;
 
 /// A compression flag and a length.
-const PREFIX: usize = 5;
+pub const PREFIX: usize = 5;
+
+/// Whether the message that `bytes` start is compressed, and its length, once its prefix has come.
+pub fn read_prefix(bytes: &[u8]) -> Option<(bool, usize)> {
+    let &[flag, length @ ..] = bytes.first_chunk::<PREFIX>()?;
+    Some((flag != 0, u32::from_be_bytes(length) as usize))
+}
 
 /// Gathers the one message of a unary call from the pieces it arrives in.
 #[derive(Debug, Default)]
@@ -27,8 +33,8 @@ impl Reassembly {
             joined.extend_from_slice(&piece);
             joined.freeze()
         };
-        match self.prefix() {
-            Some((1.., _)) => Err(Status::internal("the message is marked as compressed, but names no grpc-encoding")),
+        match read_prefix(&self.received) {
+            Some((true, _)) => Err(Status::internal("the message is marked as compressed, but names no grpc-encoding")),
             Some((_, length)) if length > MAX_MESSAGE_BYTES => Err(Status::resource_exhausted(format!(
                 "the message has {length} bytes; the most is {MAX_MESSAGE_BYTES}"
             ))),
@@ -46,13 +52,8 @@ impl Reassembly {
         }
     }
 
-    fn prefix(&self) -> Option<(u8, usize)> {
-        let &[flag, length @ ..] = self.received.first_chunk::<PREFIX>()?;
-        Some((flag, u32::from_be_bytes(length) as usize))
-    }
-
     pub fn decode<M: prost::Message + Default>(mut self) -> Result<M, Status> {
-        if self.prefix().is_none_or(|(_, length)| self.received.len() != PREFIX + length) {
+        if read_prefix(&self.received).is_none_or(|(_, length)| self.received.len() != PREFIX + length) {
             return Err(Status::internal("the call ended before its message did"));
         }
         bytes::Buf::advance(&mut self.received, PREFIX);

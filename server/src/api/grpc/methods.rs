@@ -10,7 +10,7 @@ use tonic::{Code, Status};
 use tonic_health::pb::health_server::{self, HealthServer};
 use tonic_health::server::HealthService;
 
-use super::Call;
+use super::{Call, reflection};
 use super::unary::Incoming;
 use crate::api::Api;
 use crate::decision::RequestError;
@@ -43,17 +43,9 @@ pub(super) fn fast(path: &str) -> Option<fn(Incoming<'_>) -> Option<Call<'_>>> {
 }
 
 pub(super) fn tonic_routes(api: &Arc<Api>) -> Result<Routes, tonic_reflection::server::Error> {
-    let reflection = || {
-        let builder = tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(ration_proto::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
-        SERVICES.iter().fold(builder, |builder, &name| builder.with_service_name(name))
-    };
-    Ok(Routes::new(HealthServer::new(HealthService::from_health_reporter(api.health.reporter.clone())))
-        .add_service(crate::api::quota::service(&api.decider))
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
-        .prepare())
+    let health = HealthServer::new(HealthService::from_health_reporter(api.health.reporter.clone()));
+    let routes = Routes::new(health).add_service(crate::api::quota::service(&api.decider));
+    Ok(reflection::describing(SERVICES, routes)?.prepare())
 }
 
 impl From<RequestError> for Status {

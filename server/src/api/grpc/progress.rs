@@ -1,7 +1,6 @@
 //! Follows where a stream's messages end, without keeping them.
 
-/// A flag and a length.
-const PREFIX_BYTES: usize = 5;
+use super::framing::PREFIX;
 
 #[derive(Debug, Default)]
 pub(super) struct Progress {
@@ -26,7 +25,7 @@ impl Progress {
             piece = rest;
             begins |= self.prefix_seen == 0;
             self.length = self.length << 8 | u32::from(byte);
-            self.prefix_seen = (self.prefix_seen + 1) % PREFIX_BYTES;
+            self.prefix_seen = (self.prefix_seen + 1) % PREFIX;
             if self.prefix_seen == 0 {
                 self.body_left = self.length as usize;
             }

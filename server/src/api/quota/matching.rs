@@ -40,7 +40,7 @@ impl Search<'_> {
         }
         // Entries that are left over must be ones that only scale limits.
         if is_dead_end
-            && let Some(found) = self.domain.find(entries).filter(|found| !found.rule.is_branch)
+            && let Some(found) = self.domain.find_rule(entries)
             && self.best.as_ref().is_none_or(|(index, _)| found.rule.index < *index)
         {
             self.best = Some((found.rule.index, entries.to_vec()));

@@ -13,12 +13,11 @@ use tonic::body::Body;
 use tracing::warn;
 
 use crate::api::grpc::MAX_MESSAGE_BYTES;
+use crate::api::grpc::framing::{PREFIX, read_prefix};
 use crate::decision::{MAX_ENTRIES, RequestError};
 
 /// A stream keeps its domain for as long as it lasts.
 const MAX_DOMAIN_BYTES: usize = 4 << 10;
-/// A compression flag and a length.
-const PREFIX: usize = 5;
 
 const DOMAIN_IN_REPORT: u32 = 1;
 const USAGE_IN_REPORT: u32 = 2;
@@ -50,9 +49,8 @@ impl Reports {
     }
 
     fn take_whole(&mut self) -> Result<Option<Report>, Status> {
-        let Some(&[is_compressed, length @ ..]) = self.received.first_chunk::<PREFIX>() else { return Ok(None) };
-        let length = u32::from_be_bytes(length) as usize;
-        if is_compressed != 0 {
+        let Some((is_compressed, length)) = read_prefix(&self.received) else { return Ok(None) };
+        if is_compressed {
             return Err(Status::unimplemented("compressed reports are not supported"));
         }
         if length > MAX_MESSAGE_BYTES {

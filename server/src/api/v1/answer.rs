@@ -2,7 +2,6 @@
 
 use ration_proto::v1::{self as wire, DescriptorStatus, Header, SoftLimit};
 
-use crate::api::envoy::soft_limit_value;
 use crate::decision::{Decision, Request, Status, Verdict};
 use crate::limiter::Micros;
 
@@ -10,7 +9,6 @@ pub fn write(request: &Request, decision: &Decision<'_>) -> wire::Decision {
     let (verdict, retry_after_ms) =
         if decision.allowed { (wire::Verdict::Allowed, 0) } else { denial(decision.retry_at(), decision) };
     let shown = decision.presentation(request);
-    let passed = decision.statuses.iter().filter(|_| decision.allowed).flat_map(|status| &status.soft_limits_passed);
     wire::Decision {
         verdict: verdict.into(),
         retry_after_ms,
@@ -18,9 +16,7 @@ pub fn write(request: &Request, decision: &Decision<'_>) -> wire::Decision {
         degraded: decision.statuses.iter().any(|status| status.binding.as_ref().is_some_and(|limit| limit.degraded)),
         headers: shown.headers.into_iter().map(|(name, value)| Header { name, value }).collect(),
         body: shown.body.unwrap_or_default(),
-        soft_limits_passed: passed
-            .map(|&(header, name)| SoftLimit { header: header.to_owned(), value: soft_limit_value(name) })
-            .collect(),
+        soft_limits_passed: decision.soft_limit_headers().map(|(header, value)| SoftLimit { header, value }).collect(),
     }
 }
 

@@ -4,6 +4,7 @@ use ration_proto::Entry;
 use ration_proto::admin::Key;
 
 use super::server::Server;
+use crate::cli::question::entry;
 
 #[derive(Debug, clap::Args)]
 pub struct OneKey {
@@ -28,8 +29,4 @@ pub struct InDomain {
     pub domain: String,
     #[command(flatten)]
     pub server: Server,
-}
-
-pub fn entry(text: &str) -> Result<Entry, &'static str> {
-    text.split_once('=').map(|(key, value)| Entry::new(key, value)).ok_or("write key=value")
 }

@@ -5,7 +5,7 @@ use ration_proto::admin::*;
 use ration_proto::v1::Descriptor;
 use ration_proto::well_known::Timestamp;
 
-use crate::cli::callers::question::written;
+use crate::cli::question::written;
 
 /// A longer cell does not widen its column.
 const WIDEST_COLUMN: usize = 60;

@@ -13,7 +13,7 @@ use futures_util::StreamExt;
 use ration_client::{Client, Decision, Error, Hit};
 use ration_proto::v1::CheckRequest;
 
-use super::question::Question;
+use crate::cli::question::Question;
 use super::server::{Server, up_to_an_hour};
 use super::{FAILED, Outcome};
 use crate::api::v1::MAX_CHECKS;

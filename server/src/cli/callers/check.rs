@@ -6,7 +6,7 @@ use std::time::Duration;
 use ration_client::{Decision, Hit, Status, Verdict};
 use ration_proto::v1::CheckRequest;
 
-use super::question::{Question, written};
+use crate::cli::question::{Question, written};
 use super::server::Server;
 use super::{DENIED, Outcome};
 use crate::cli::print;

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rustls::RootCertStore;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint, Identity};
 
 use super::causes;
-use crate::tls::{FileError, PemFile};
+use crate::tls::{FileError, PemFile, system_roots_and};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A stream is mostly silent, so only probes can tell that its peer has vanished. They are TCP's,
@@ -89,11 +88,7 @@ impl Server {
 
 impl Tls {
     fn config(&self) -> Result<ClientTlsConfig, FileError> {
-        let mut roots = match &self.authorities {
-            Some(path) => PemFile::read(path)?.roots()?,
-            None => RootCertStore::empty(),
-        };
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        let roots = system_roots_and(self.authorities.as_deref())?;
         let config = ClientTlsConfig::new().trust_anchors(roots.roots);
         let Some((certificate, key)) = &self.identity else { return Ok(config) };
         let (certificate, key) = (PemFile::read(certificate)?, PemFile::read(key)?);

@@ -9,14 +9,11 @@ use super::Collector;
 use crate::telemetry::push::Failure;
 
 pub fn client(collector: &Collector) -> Result<impl HttpClient + use<>, Failure> {
-    let mut roots = RootCertStore::empty();
-    match &collector.authorities {
-        Some(file) => roots = file.roots()?,
-        None if collector.uses_tls => {
-            _ = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs)
-        }
-        None => {}
-    }
+    let roots = match &collector.authorities {
+        Some(file) => file.roots()?,
+        None if collector.uses_tls => crate::tls::system_roots_and(None)?,
+        None => RootCertStore::empty(),
+    };
     let tls = ClientConfig::builder_with_provider(crate::tls::provider())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots);

@@ -25,10 +25,14 @@ enum Word {
     And,
 }
 
+pub fn entry(text: &str) -> Result<Entry, &'static str> {
+    text.split_once('=').map(|(key, value)| Entry::new(key, value)).ok_or("write key=value")
+}
+
 fn word(text: &str) -> Result<Word, &'static str> {
-    match text.split_once('=') {
-        Some((key, value)) if !key.is_empty() => Ok(Word::Entry(Entry::new(key, value))),
-        None if text.eq_ignore_ascii_case("and") => Ok(Word::And),
+    match entry(text) {
+        Ok(entry) if !entry.key.is_empty() => Ok(Word::Entry(entry)),
+        _ if text.eq_ignore_ascii_case("and") => Ok(Word::And),
         _ => Err("write key=value, or `and` between descriptors"),
     }
 }
