@@ -36,7 +36,7 @@ pub use ask::{Ask, Charge, Outcome, Role, is_denied};
 pub use batch::{Batch, Change, ChangeKind, CounterOp, Generation, Reply, Stored, Take, TakeMode, Taken};
 pub use calendar::{Calendar, CalendarError};
 pub use limit::{Limit, OnStoreFailure, Overshoot};
-pub use name::CounterName;
+pub use name::{CounterName, entries_in, is_bookkeeping};
 pub use tally::{MAX_COUNT, Refills, Tally};
 pub use upkeep::Swept;
 pub use waiter::Ticket;

@@ -13,10 +13,10 @@ use tracing::{info, warn};
 use crate::admin::{self, AdminError};
 use crate::api::Api;
 use crate::api::health::Health;
-use crate::listener::Shutdown;
 use crate::clock::Clock;
 use crate::decision::Decider;
 use crate::limiter::Limiter;
+use crate::listener::Shutdown;
 use crate::reload::Installer;
 use crate::settings::{RedisSettingError, Settings};
 use crate::sync::{Background, StoreError, Target};
@@ -88,8 +88,7 @@ async fn serve(settings: &Settings) -> Result<(), ServeError> {
         needs_store: settings.redis.redis_health_check_active_connection,
         ..Health::default()
     };
-    let api =
-        Arc::new(Api { decider, telemetry, health, envoy: settings.answers.envoy() });
+    let api = Arc::new(Api { decider, telemetry, health, envoy: settings.answers.envoy() });
     let is_healthy = api.report_health().await;
     admin::start(settings, &api, background.counts(), &shutdown).await?;
     listen::start(settings, &api, &shutdown).await?;

@@ -17,7 +17,6 @@ mod target;
 mod tests;
 mod tls;
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -141,12 +140,11 @@ impl Background {
         let keys = target.keys();
         let Target { topology, access, patience, warnings, .. } = target;
         warnings.iter().for_each(|warning| warn!("{warning}"));
-        let random = RandomState::new();
         let store = Arc::new(Store {
             link: Link::start(topology, access, keys.len(), &mut tasks),
             keys,
             journal: Journal::default(),
-            replica: format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1)),
+            replica: uuid::Uuid::new_v4().simple().to_string(),
             patience,
             limiter,
             clock,

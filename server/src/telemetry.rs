@@ -31,8 +31,8 @@ use tracing::warn;
 pub use calls::ObservedCall;
 pub use totals::StoreTotals;
 
-use crate::listener::Shutdown;
 use crate::decision::{Decider, Decision, Request, RequestError};
+use crate::listener::Shutdown;
 use crate::rules::Rules;
 use crate::settings::{self, Settings};
 use counts::Counts;

@@ -1,6 +1,6 @@
 //! Looks at and outdates counters, for operators.
 
-use super::{Ask, Limiter, Micros, Tally, Window};
+use super::{Ask, Limiter, Micros, Tally, Window, is_bookkeeping};
 
 /// A count in this replica's memory.
 pub struct Held {
@@ -36,9 +36,4 @@ impl Limiter {
         }
         found
     }
-}
-
-/// Such as the marker of a settled reservation.
-fn is_bookkeeping(name: &[u8]) -> bool {
-    memchr::memmem::find(name, b":#").is_some()
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use data_encoding::HEXUPPER;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use smallvec::SmallVec;
 
 use crate::entry::Entry;
@@ -10,6 +12,9 @@ use crate::entry::Entry;
 const LONGEST_PART: usize = 128;
 const KEPT_OF_LONG_PART: usize = 48;
 const DIGEST_BYTES: usize = 16;
+/// Beside all that is not ASCII. Braces would pick a Redis Cluster slot.
+const ESCAPED: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'%').add(b':').add(b'=').add(b'~').add(b'#').add(b'^').add(b'{').add(b'}');
 
 /// `domain:key=value:key=value`, in printable ASCII. Separators and all other bytes are
 /// percent-escaped, so distinct descriptors never share a name.
@@ -88,32 +93,32 @@ impl CounterName {
             return self.push_escaped(part);
         }
         self.push_escaped(&part[..KEPT_OF_LONG_PART]);
-        self.0.push(b'^');
         let digest = ring::digest::digest(&ring::digest::SHA256, part);
-        self.0.extend(digest.as_ref()[..DIGEST_BYTES].iter().flat_map(|&byte| hex(byte)));
+        self.0.push(b'^');
+        self.0.extend_from_slice(HEXUPPER.encode(&digest.as_ref()[..DIGEST_BYTES]).as_bytes());
     }
 
-    fn push_escaped(&mut self, mut rest: &[u8]) {
-        while let Some(at) = rest.iter().position(|&byte| !PLAIN[usize::from(byte)]) {
-            let [high, low] = hex(rest[at]);
-            self.0.extend_from_slice(&rest[..at]);
-            self.0.extend_from_slice(&[b'%', high, low]);
-            rest = &rest[at + 1..];
-        }
-        self.0.extend_from_slice(rest);
+    fn push_escaped(&mut self, text: &[u8]) {
+        percent_encode(text, ESCAPED).for_each(|piece| self.0.extend_from_slice(piece.as_bytes()));
     }
 }
 
-/// The bytes that stand for themselves. Braces would pick a Redis Cluster slot.
-static PLAIN: [bool; 256] = {
-    let mut plain = [false; 256];
-    let mut byte = b'!';
-    while byte <= b'~' {
-        plain[byte as usize] = !matches!(byte, b'%' | b':' | b'=' | b'~' | b'#' | b'^' | b'{' | b'}');
-        byte += 1;
-    }
-    plain
-};
+/// Whether a name belongs to no descriptor, or limits nothing: the marker of a settled reservation, say.
+pub fn is_bookkeeping(name: &[u8]) -> bool {
+    memchr::memmem::find(name, b":#").is_some()
+}
+
+/// A descriptor that may have this name, for the rules to confirm. A range stands as its first address.
+pub fn entries_in(name: &str) -> Option<Vec<Entry>> {
+    let entry = |level: &str| {
+        let (key, value) = level.split_once(['=', '~'])?;
+        let [key, value] = [key, value].map(|text| Vec::from_iter(percent_decode_str(text)));
+        let range = str::from_utf8(&value).ok().filter(|_| level.contains('~')).and_then(|text| text.parse().ok());
+        let address = range.map(|range: ipnet::IpNet| range.addr().to_string().into_bytes());
+        Some(Entry::new(key, address.unwrap_or(value)))
+    };
+    name.split('#').next()?.split(':').skip(1).map(entry).collect()
+}
 
 /// A hash on which every replica and release agrees. A name's companions share it.
 pub(super) fn stable_hash(name: &[u8]) -> u64 {
@@ -122,10 +127,6 @@ pub(super) fn stable_hash(name: &[u8]) -> u64 {
 
 fn principal(name: &[u8]) -> &[u8] {
     &name[..memchr::memchr(b'#', name).unwrap_or(name.len())]
-}
-
-fn hex(byte: u8) -> [u8; 2] {
-    [byte >> 4, byte & 15].map(|digit| b"0123456789ABCDEF"[usize::from(digit)])
 }
 
 impl fmt::Display for CounterName {
@@ -152,6 +153,21 @@ mod tests {
         name.push(b"user", b"{a}:\r\n\xff");
         name.push_shared(b"path", b"/api/*");
         assert_eq!(name.to_string(), "shop:user=%7Ba%7D%3A%0D%0A%FF:path~/api/*");
+    }
+
+    /// Stored counts are found by these names.
+    #[test]
+    fn every_byte_and_a_long_value_keep_their_spelling() {
+        for byte in 0..=u8::MAX {
+            let is_plain = byte.is_ascii_graphic() && !b"%:=~#^{}".contains(&byte);
+            let spelled = if is_plain { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+            let entries = [Entry::new("k", [byte])];
+            let name = CounterName::literal("d", &entries).to_string();
+            assert_eq!(name, format!("d:k={spelled}"));
+            assert_eq!(entries_in(&name).unwrap(), entries);
+        }
+        let long = name(&[("k".into(), "x".repeat(200))]);
+        assert_eq!(long.to_string(), format!("d:k={}^AA20C23E3201834050679E1D88941B9A", "x".repeat(48)));
     }
 
     #[test]

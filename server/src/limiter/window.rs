@@ -86,6 +86,18 @@ pub enum Window {
 }
 
 impl Window {
+    /// Reads what `Display` writes, but for a calendar. A bucket's rate is not there, and is taken to be the slowest.
+    pub fn from_key(text: &str) -> Option<Self> {
+        let (algorithm, seconds) = text.split_at_checked(1)?;
+        let seconds = seconds.parse().ok()?;
+        match algorithm {
+            "f" => Some(Self::Fixed { seconds }),
+            "s" => Some(Self::Sliding { seconds }),
+            "b" => Some(Self::Bucket { seconds, tokens: NonZeroU32::MIN, refill: Refill::Greedy }),
+            _ => None,
+        }
+    }
+
     /// The nominal length, or a bucket's period.
     pub fn seconds(&self) -> u32 {
         match *self {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
-use crate::listener::{BindError, Listener, Shutdown, open_file_limit};
 use crate::api::{self, Api};
+use crate::listener::{BindError, Listener, Shutdown, open_file_limit};
 use crate::settings::{Settings, TlsSettingError};
 use crate::telemetry::LIFECYCLE;
 use crate::tls;

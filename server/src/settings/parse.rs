@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use bytesize::ByteSize;
+
 /// Lets a derived argument say `switch(default)`.
 pub trait Switch {
     /// Makes the argument `--name`, `--name=false`, or its variable set to either.
@@ -32,18 +34,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 pub fn bytes(text: &str) -> Result<usize, String> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let scale = match unit.trim().to_ascii_lowercase().trim_end_matches('b') {
-        "" => Some(1),
-        "k" => Some(1000),
-        "m" => Some(1_000_000),
-        "g" => Some(1_000_000_000),
-        "ki" => Some(1 << 10),
-        "mi" => Some(1 << 20),
-        "gi" => Some(1 << 30),
-        _ => None,
-    };
-    let size = number.parse::<usize>().ok().zip(scale).and_then(|(number, scale)| number.checked_mul(scale));
+    let size = text.parse().ok().and_then(|ByteSize(size)| usize::try_from(size).ok());
     size.filter(|&size| size > 0).ok_or_else(|| "write a size such as 512MiB or 2GiB".to_owned())
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::limiter::Window;
+use crate::limiter::{Window, is_bookkeeping};
 
 const LAYOUT: &str = "ration:1:";
 const SLOTS: usize = 16_384;
@@ -50,7 +50,7 @@ impl Keys {
     pub fn read_counter<'k>(&self, key: &'k str) -> Option<(&'k str, &'k str)> {
         let rest = key.strip_prefix(self.before_tag())?;
         let rest = if self.tag_at.is_some() { rest.split_once("}:")?.1 } else { rest };
-        Some(rest).filter(|rest| !rest.starts_with('#') && !rest.contains(":#"))?.rsplit_once(':')
+        Some(rest).filter(|rest| !rest.starts_with('#') && !is_bookkeeping(rest.as_bytes()))?.rsplit_once(':')
     }
 
     /// A `SCAN` pattern for the counters, in every lane, whose names start with `start`.

@@ -1,8 +1,8 @@
 //! A log record for each denial, up to a rate.
 
-use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use tracing::warn;
 
 use super::MAX_TEXT_BYTES;
@@ -85,12 +85,8 @@ impl DenialLog {
 
 /// Percent-encodes the separators and all but printable ASCII, so that a value cannot pass for more entries.
 fn escape(text: &mut String, bytes: &[u8]) {
-    for &byte in bytes.iter().take(MAX_TEXT_BYTES) {
-        match byte {
-            b' '..=b'~' if !b"%,=".contains(&byte) => text.push(byte.into()),
-            _ => _ = write!(text, "%{byte:02X}"),
-        }
-    }
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b',').add(b'=');
+    text.extend(percent_encode(&bytes[..bytes.len().min(MAX_TEXT_BYTES)], ESCAPED));
     if bytes.len() > MAX_TEXT_BYTES {
         text.push('…');
     }

@@ -117,19 +117,10 @@ pub fn resource(settings: &Tracing) -> Resource {
     let attributes = [
         attribute("service.name", &settings.tracing_service_name, Some("RateLimit".to_owned())),
         attribute("service.namespace", &settings.tracing_service_namespace, None),
-        attribute("service.instance.id", &settings.tracing_service_instance_id, Some(random_uuid())),
+        attribute("service.instance.id", &settings.tracing_service_instance_id, Some(uuid::Uuid::new_v4().to_string())),
         attribute("service.version", &None, Some(env!("CARGO_PKG_VERSION").to_owned())),
     ];
     Resource::builder().with_attributes(attributes.into_iter().flatten()).build()
-}
-
-fn random_uuid() -> String {
-    let (first, second, last) = (fastrand::u32(..), fastrand::u16(..), fastrand::u64(..1 << 48));
-    format!(
-        "{first:08x}-{second:04x}-{:04x}-{:04x}-{last:012x}",
-        fastrand::u16(0x4000..0x5000),
-        fastrand::u16(0x8000..0xc000)
-    )
 }
 
 pub fn warn_of_ignored_variables(is_traced: bool, is_metered: bool) {

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::num::NonZeroU32;
 use std::time::Duration;
 
 use ration_proto::admin::counter::Kind;
@@ -14,9 +13,8 @@ use crate::admin::Service;
 use crate::admin::access::Grant;
 use crate::admin::keys::shown_key;
 use crate::decision::{CounterKind, Decider, KeyCounter};
-use crate::entry::Entry;
 use crate::limiter::inspect::Held;
-use crate::limiter::{Ask, Charge, CounterName, Limit, Refill, Role, Tally, Window};
+use crate::limiter::{Ask, Charge, CounterName, Limit, Role, Tally, Window, entries_in};
 use crate::rules::Domain;
 use crate::sync::StoredCount;
 
@@ -93,7 +91,7 @@ fn listed(decider: &Decider, domain: &Domain, windows: &HashMap<String, Window>,
     let known = decider.counters_of(domain, &entries).into_iter().find(is_it);
     let key = known.as_ref().map(|_| shown_key(&domain.name, &entries));
     let mut counter = known.or_else(|| {
-        let limit = Limit::new(0, windows.get(&window).copied().or_else(|| plain_window(&window))?);
+        let limit = Limit::new(0, windows.get(&window).copied().or_else(|| Window::from_key(&window))?);
         let ask = Ask::new(CounterName::default(), limit, 0, Charge::Never, Role::Advisory);
         let kind = if name.ends_with("#lockout") { CounterKind::Lockout } else { CounterKind::Caller };
         Some(KeyCounter { kind, ask })
@@ -114,39 +112,4 @@ fn listed(decider: &Decider, domain: &Domain, windows: &HashMap<String, Window>,
         (shown.limit, shown.summary) = (None, "a scaled limit".to_owned());
     }
     (shown.used > 0).then_some(shown)
-}
-
-/// A descriptor that may have this name. Whether it does is for the rules to say.
-fn entries_in(name: &str) -> Option<Vec<Entry>> {
-    let entry = |level: &str| {
-        let (key, value) = level.split_once(['=', '~'])?;
-        let value = unescape(value)?;
-        let range = str::from_utf8(&value).ok().filter(|_| level.contains('~')).and_then(|text| text.parse().ok());
-        let address = range.map(|range: ipnet::IpNet| range.addr().to_string().into_bytes());
-        Some(Entry::new(unescape(key)?, address.unwrap_or(value)))
-    };
-    name.split('#').next()?.split(':').skip(1).map(entry).collect()
-}
-
-fn unescape(text: &str) -> Option<Vec<u8>> {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        let (code, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(code, 16).ok()?);
-        bytes.extend_from_slice(rest.as_bytes());
-    }
-    Some(bytes)
-}
-
-/// A window that no rule of the domain has. A bucket's rate is then unknown, and taken to be the slowest.
-fn plain_window(text: &str) -> Option<Window> {
-    let (algorithm, seconds) = text.split_at_checked(1)?;
-    let seconds = seconds.parse().ok()?;
-    match algorithm {
-        "f" => Some(Window::Fixed { seconds }),
-        "s" => Some(Window::Sliding { seconds }),
-        "b" => Some(Window::Bucket { seconds, tokens: NonZeroU32::MIN, refill: Refill::Greedy }),
-        _ => None,
-    }
 }

@@ -10,8 +10,8 @@ use tonic::{Code, Status};
 use tonic_health::pb::health_server::{self, HealthServer};
 use tonic_health::server::HealthService;
 
-use super::{Call, reflection};
 use super::unary::Incoming;
+use super::{Call, reflection};
 use crate::api::Api;
 use crate::decision::RequestError;
 

@@ -16,11 +16,11 @@ use tokio::time::Instant;
 use super::bucket::Bucket;
 use super::gauge::Gauge;
 use super::{LIFETIME, matching};
-use crate::wire::read_entries;
 use crate::decision::Decider;
 use crate::entry::Entry;
 use crate::limiter::{Ask, CounterName};
 use crate::rules::Domain;
+use crate::wire::read_entries;
 
 /// Each new bucket comes in a report of its own, so the fleet is not counted for every report.
 const CENSUS_INTERVAL: Duration = Duration::from_secs(1);

@@ -13,11 +13,11 @@ use futures_util::StreamExt;
 use ration_client::{Client, Decision, Error, Hit};
 use ration_proto::v1::CheckRequest;
 
-use crate::cli::question::Question;
 use super::server::{Server, up_to_an_hour};
 use super::{FAILED, Outcome};
 use crate::api::v1::MAX_CHECKS;
 use crate::cli::print;
+use crate::cli::question::Question;
 use schedule::{Rate, Schedule};
 use tally::Tally;
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 use ration_client::{Decision, Hit, Status, Verdict};
 use ration_proto::v1::CheckRequest;
 
-use crate::cli::question::{Question, written};
 use super::server::Server;
 use super::{DENIED, Outcome};
 use crate::cli::print;
+use crate::cli::question::{Question, written};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  ration check shop route=login account=ada and remote_address=192.0.2.1\n\n\

@@ -8,9 +8,9 @@ use ration_proto::envoy::xds::{
 };
 use ration_proto::well_known::Any;
 
-use crate::wire::read_unit;
 use crate::rules::config::{At, Document, DomainConfig, LimitConfig, NodeConfig, ReplacesConfig};
 use crate::rules::{ConfigError, Diagnostic, Options, Rules, Warning};
+use crate::wire::read_unit;
 
 pub(super) fn compile(response: &DiscoveryResponse, options: &Options) -> Result<(Rules, Vec<Warning>), ConfigError> {
     // Or an empty list of something else would lift every limit.

@@ -1,7 +1,6 @@
 //! Stands in for callers' values in the log, so that records can be joined and the values not read.
 
-use std::fmt::Write;
-
+use data_encoding::HEXLOWER;
 use ring::hmac;
 
 const HASH_BYTES: usize = 16;
@@ -16,8 +15,6 @@ impl HashKey {
     }
 
     pub fn hash(&self, value: &[u8]) -> String {
-        let mut hex = String::with_capacity(2 * HASH_BYTES);
-        hmac::sign(&self.0, value).as_ref()[..HASH_BYTES].iter().for_each(|byte| _ = write!(hex, "{byte:02x}"));
-        hex
+        HEXLOWER.encode(&hmac::sign(&self.0, value).as_ref()[..HASH_BYTES])
     }
 }
