@@ -11,7 +11,7 @@ use ration_proto::rls::{RateLimitRequest, RateLimitResponse};
 use tempfile::TempDir;
 
 use crate::process::is_a_process;
-use crate::{Grpc, Http, Process, Redis, Verdict, eventually_eq, free_address, request};
+use crate::{Grpc, Http, Process, Redis, Verdict, clear_of_the_hour, eventually_eq, free_address, request};
 
 const CONFIG_FILE: &str = "limits.yaml";
 
@@ -33,6 +33,21 @@ pub fn fixed_window(domain: &str, key: &str, limit: u64, unit: &str) -> String {
     format!(
         "domain: {domain}\ndescriptors:\n- key: {key}\n  rate_limit: {{unit: {unit}, requests_per_unit: {limit}}}\n"
     )
+}
+
+/// In the domain `shop`, each `user` has `limit` an hour.
+pub fn per_user(limit: u64) -> RationBuilder {
+    Ration::builder().config(fixed_window("shop", "user", limit, "hour"))
+}
+
+/// Runs `check` on a fresh replica that counts in memory, then on one that counts in Redis.
+pub fn in_both_stores(builder: RationBuilder, check: impl Fn(&Ration)) {
+    let redis = Redis::start();
+    for (store, builder) in [("memory", builder.clone()), ("Redis", builder.redis(&redis))] {
+        println!("counting in {store}");
+        clear_of_the_hour();
+        check(&builder.start());
+    }
 }
 
 /// Describes a replica. Start it several times for a fleet.

@@ -2,7 +2,7 @@
 
 use ration_proto::v1::check_result::Result::{Decision, Error};
 use ration_proto::v1::{CheckManyRequest, CheckRequest, Verdict};
-use ration_tests::Redis;
+use ration_tests::{Redis, in_both_stores, per_user};
 
 use crate::common::*;
 

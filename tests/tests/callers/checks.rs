@@ -1,7 +1,7 @@
 //! Check, peek, report and refund.
 
 use ration_proto::v1::*;
-use ration_tests::{Ration, Redis, eventually};
+use ration_tests::{Ration, Redis, eventually, in_both_stores, per_user};
 
 use crate::common::*;
 

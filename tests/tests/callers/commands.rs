@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 use std::thread;
 use std::time::Duration;
 
-use ration_tests::{Authority, Signal, clear_of_the_hour, eventually, free_address, run_ration};
+use ration_tests::{Authority, Signal, clear_of_the_hour, eventually, free_address, per_user, run_ration};
 use serde_json::Value;
 
-use crate::common::{left, per_user};
+use crate::common::left;
 
 /// The exit code, the output and the errors of a command line, which is split at spaces.
 fn run(server: SocketAddr, line: &str) -> (i32, String, String) {

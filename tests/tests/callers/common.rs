@@ -2,7 +2,7 @@
 
 use ration_proto::v1::limiter_client::LimiterClient;
 use ration_proto::v1::*;
-use ration_tests::{Ration, RationBuilder, Redis, clear_of_the_hour, fixed_window};
+use ration_tests::Ration;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
@@ -18,23 +18,9 @@ pub fn stub(ration: &Ration) -> LimiterClient<Channel> {
     LimiterClient::new(ration.client().0.clone())
 }
 
-/// Each `user` has `limit` an hour.
-pub fn per_user(limit: u64) -> RationBuilder {
-    Ration::builder().config(fixed_window("shop", "user", limit, "hour"))
-}
-
 /// Top-level nodes, each a YAML flow mapping.
 pub fn rules(nodes: &[&str]) -> String {
     format!("domain: shop\ndescriptors: [{}]\n", nodes.join(", "))
-}
-
-/// Runs `test` on one replica that counts in memory, then on one that counts in Redis.
-pub fn in_both_stores(builder: RationBuilder, test: impl Fn(&Ration)) {
-    let redis = Redis::start();
-    for builder in [builder.clone(), builder.redis(&redis)] {
-        clear_of_the_hour();
-        test(&builder.start());
-    }
 }
 
 pub fn descriptor(entries: &str, cost: Option<u64>) -> Descriptor {

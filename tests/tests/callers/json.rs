@@ -1,9 +1,7 @@
 //! The same methods as JSON over HTTP.
 
-use ration_tests::{Http, clear_of_the_hour};
+use ration_tests::{Http, clear_of_the_hour, per_user};
 use serde_json::{Value, json};
-
-use crate::common::per_user;
 
 #[test]
 fn every_method_has_a_path() {

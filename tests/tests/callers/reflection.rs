@@ -2,10 +2,8 @@
 
 use std::process::Command;
 
-use ration_tests::{clear_of_the_hour, program};
+use ration_tests::{clear_of_the_hour, per_user, program};
 use serde_json::{Value, json};
-
-use crate::common::per_user;
 
 const ENVOY: &str = "envoy.service.ratelimit.v3.RateLimitService";
 const OURS: &str = "ration.v1.Limiter";

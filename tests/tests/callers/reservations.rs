@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use ration_proto::v1::*;
-use ration_tests::{Ration, Redis, Signal, block_on, clear_of_the_hour, eventually, eventually_eq};
+use ration_tests::{
+    Ration, Redis, Signal, block_on, clear_of_the_hour, eventually, eventually_eq, in_both_stores, per_user,
+};
 use tonic::Code;
 
 use crate::common::*;

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use ration_proto::v1::*;
-use ration_tests::{Ration, clear_of_the_hour, clear_of_window_turn, eventually, eventually_eq};
+use ration_tests::{
+    Ration, clear_of_the_hour, clear_of_window_turn, eventually, eventually_eq, in_both_stores, per_user,
+};
 
 use crate::common::*;
 

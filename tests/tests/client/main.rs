@@ -12,7 +12,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use ration_client::{Builder, Client, Decision, Error, Hit};
-use ration_tests::{PATIENCE, Ration, block_on, clear_of_the_hour, fixed_window};
+use ration_tests::{PATIENCE, Ration, block_on, clear_of_the_hour, per_user};
 
 /// A limit that no test reaches.
 const ROOMY: u32 = 1_000_000_000;
@@ -29,7 +29,7 @@ fn client(ration: &Ration) -> Client {
 /// One replica that gives each `user` of `shop` this many an hour.
 fn shop(limit: u32) -> Ration {
     clear_of_the_hour();
-    Ration::start(fixed_window("shop", "user", limit.into(), "hour"))
+    per_user(limit.into()).start()
 }
 
 fn user(name: &str) -> Hit {

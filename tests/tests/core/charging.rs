@@ -3,9 +3,9 @@
 use std::thread;
 
 use ration_proto::rls::{RateLimitRequest, RateLimitUnit};
-use ration_tests::{Ration, RationBuilder, Verdict, descriptor, eventually_eq, request};
+use ration_tests::{Ration, RationBuilder, Verdict, descriptor, eventually_eq, in_both_stores, request};
 
-use crate::common::{costing, in_both_stores, left, overridden, shop};
+use crate::common::{costing, left, overridden, shop};
 
 const STOP_WHEN_OVER: &str = "STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT";
 

@@ -1,25 +1,7 @@
 //! What several topics share.
 
 use ration_proto::rls::{RateLimitDescriptor, RateLimitOverride, RateLimitRequest, RateLimitUnit};
-use ration_tests::{Ration, RationBuilder, Redis, clear_of_the_hour, descriptor, fixed_window};
-
-/// In the domain `shop`, each `user` has `limit` an hour.
-pub fn per_user(limit: u64) -> RationBuilder {
-    Ration::builder().config(fixed_window("shop", "user", limit, "hour"))
-}
-
-/// Runs `check` on a fresh replica that counts in memory, then on one that counts in Redis.
-pub fn in_both_stores(builder: RationBuilder, check: impl Fn(&Ration)) {
-    for redis in [None, Some(Redis::start())] {
-        println!("counting in {}", if redis.is_some() { "Redis" } else { "memory" });
-        clear_of_the_hour();
-        check(&start(&builder, redis.as_ref()));
-    }
-}
-
-pub fn start(builder: &RationBuilder, redis: Option<&Redis>) -> Ration {
-    redis.map_or_else(|| builder.start(), |redis| builder.clone().redis(redis).start())
-}
+use ration_tests::{Ration, descriptor};
 
 /// A request in the domain `shop`.
 pub fn shop(descriptors: impl IntoIterator<Item = RateLimitDescriptor>) -> RateLimitRequest {

@@ -6,10 +6,8 @@ use std::{fs, panic};
 
 use ration_proto::rls::rate_limit_response::{Code, DescriptorStatus};
 use ration_proto::rls::{RateLimitRequest, RateLimitResponse};
-use ration_tests::{Ration, Redis, Verdict, clear_of_the_hour};
+use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_the_hour};
 use serde::Deserialize;
-
-use crate::common::start;
 
 #[derive(Deserialize)]
 struct Case {
@@ -77,7 +75,7 @@ fn run(case: Case, with_redis: bool) {
 
     clear_of_the_hour();
     let redis = with_redis.then(Redis::start);
-    let ration = start(&builder, redis.as_ref());
+    let ration = redis.iter().fold(builder, RationBuilder::redis).start();
     for (number, step) in (1..).zip(case.steps) {
         let mut answers: Vec<_> =
             (0..step.repeat.unwrap_or(1)).map(|_| ration.client().try_decide(&step.request)).collect();

@@ -1,8 +1,6 @@
 //! A real Envoy limited by three replicas.
 
-use ration_tests::{Envoy, Ration, Redis, Reply, Upstream, clear_of_the_hour, free_address};
-
-use crate::common::per_user;
+use ration_tests::{Envoy, Ration, Redis, Reply, Upstream, clear_of_the_hour, free_address, per_user};
 
 /// Limits each `x-user`, fails closed, and asks the replicas in turn.
 fn start_envoy(fleet: &[Ration], upstream: &Upstream) -> Envoy {

@@ -1,9 +1,9 @@
 //! Replicas that share one Redis.
 
 use ration_tests::load::{Keys, Load, Tally};
-use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_the_hour, eventually_eq};
+use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_the_hour, eventually_eq, per_user};
 
-use crate::common::{left, per_user};
+use crate::common::left;
 
 /// Loads three replicas at once, then stops them and checks that Redis holds what they admitted.
 fn burst(builder: RationBuilder, keys: u32, calls: u64, check: impl Fn(&Tally, &[Ration])) {

@@ -8,12 +8,12 @@ use h2::{Reason, SendStream};
 use http::{Request, StatusCode};
 use prost::Message;
 use ration_proto::rls::RateLimitResponse;
-use ration_tests::{PATIENCE, Ration, SHOULD_RATE_LIMIT, Verdict, block_on, clear_of_the_hour, framed, request};
+use ration_tests::{
+    PATIENCE, Ration, SHOULD_RATE_LIMIT, Verdict, block_on, clear_of_the_hour, framed, per_user, request,
+};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status};
-
-use crate::common::per_user;
 
 const GRPC: &str = "application/grpc";
 const LIMIT: u32 = 100;

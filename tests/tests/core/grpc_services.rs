@@ -1,6 +1,6 @@
 //! Health and reflection, on the same port as the rate-limit service.
 
-use ration_tests::{Ration, block_on, channel};
+use ration_tests::{Ration, block_on, channel, per_user};
 use tonic::{Code, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -9,8 +9,6 @@ use tonic_reflection::pb::v1::ServerReflectionRequest;
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
-
-use crate::common::per_user;
 
 const SERVICE: &str = "envoy.service.ratelimit.v3.RateLimitService";
 

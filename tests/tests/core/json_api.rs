@@ -1,9 +1,9 @@
 //! `/json` and `/healthcheck`.
 
-use ration_tests::{Http, Ration, Reply, clear_of_the_hour};
+use ration_tests::{Http, Ration, Reply, clear_of_the_hour, in_both_stores, per_user};
 use serde_json::{Value, json};
 
-use crate::common::{in_both_stores, left, per_user};
+use crate::common::left;
 
 fn post(ration: &Ration, body: &Value) -> Reply {
     Http::post(ration.http, "/json").json(body).send()

@@ -1,9 +1,7 @@
 //! Descriptors that look alike once joined into one string, and what a matched rule returns.
 
-use ration_tests::{Ration, Verdict, fixed_window, request};
+use ration_tests::{Ration, Verdict, fixed_window, in_both_stores, request};
 use serde_json::json;
-
-use crate::common::in_both_stores;
 
 #[test]
 fn distinct_descriptors_never_share_a_counter() {

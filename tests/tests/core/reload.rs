@@ -5,10 +5,10 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::time::Duration;
 
-use ration_tests::{Ration, Verdict, clear_of_the_hour, fixed_window, run_ration, within};
+use ration_tests::{Ration, Verdict, clear_of_the_hour, fixed_window, in_both_stores, per_user, run_ration, within};
 use tempfile::TempDir;
 
-use crate::common::{costing, in_both_stores, per_user, shop};
+use crate::common::{costing, shop};
 
 const PROMISED: Duration = Duration::from_secs(2);
 const BAD_UNIT_ON_LINE_4: &str = "domain: shop\ndescriptors:\n- key: user\n  rate_limit: {unit: hours}\n";

@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use ration_proto::Entry;
 use ration_proto::rls::rate_limit_response::rate_limit::Unit;
 use ration_proto::rls::{RateLimitDescriptor, RateLimitOverride, RateLimitRequest, RateLimitUnit};
-use ration_tests::{Verdict, clear_of_window_turn, descriptor, eventually_eq, request};
+use ration_tests::{Verdict, clear_of_window_turn, descriptor, eventually_eq, in_both_stores, per_user, request};
 use tonic::Code;
 
-use crate::common::{costing, in_both_stores, left, overridden, per_user, shop};
+use crate::common::{costing, left, overridden, shop};
 
 fn refund(entries: &str, hits: u64) -> RateLimitRequest {
     shop([RateLimitDescriptor { is_negative_hits: true, ..costing(entries, hits) }])

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use ration_tests::load::{Keys, Load};
 use ration_tests::{
-    Http, Redis, Signal, Verdict, block_on, channel, clear_of_the_hour, eventually, eventually_eq, request,
+    Http, Redis, Signal, Verdict, block_on, channel, clear_of_the_hour, eventually, eventually_eq, per_user, request,
 };
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
-use crate::common::per_user;
 use crate::grpc_services::health;
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ration_tests::{Ration, RationBuilder, Redis, clear_of_the_hour, fixed_window, free_address, run_ration};
+use ration_tests::{Ration, RationBuilder, Redis, clear_of_the_hour, fixed_window, free_address, per_user, run_ration};
 
 /// Those that hold text, a list or a map, and that it starts with when they are empty.
 const MAY_BE_EMPTY: &str =
@@ -43,10 +43,6 @@ fn with<'a>(builder: RationBuilder, names: impl IntoIterator<Item = &'a str>, va
     names.into_iter().fold(builder, |builder, name| builder.env(name, value))
 }
 
-fn shop() -> RationBuilder {
-    Ration::builder().config(fixed_window("shop", "user", 2, "hour"))
-}
-
 #[test]
 fn each_is_a_setting_or_is_logged_once_without_its_value() {
     let help = String::from_utf8(run_ration(&["--help"]).stdout).unwrap();
@@ -55,7 +51,7 @@ fn each_is_a_setting_or_is_logged_once_without_its_value() {
     let ignored = &all - &settings;
 
     let redis = Redis::start();
-    let mut ration = with(shop().redis(&redis), ignored.iter().copied(), "hush").start();
+    let mut ration = with(per_user(2).redis(&redis), ignored.iter().copied(), "hush").start();
     assert!(ration.terminate().success());
     let log = ration.log();
     let times = |name| words(&log).filter(|&word| word == name).count();
@@ -76,7 +72,7 @@ fn each_is_a_setting_or_is_logged_once_without_its_value() {
 #[test]
 fn empty_text_is_as_good_as_none() {
     clear_of_the_hour();
-    let mut ration = with(shop(), words(MAY_BE_EMPTY), "").start();
+    let mut ration = with(per_user(2), words(MAY_BE_EMPTY), "").start();
     assert_eq!(ration.admitted("shop", "user=al", 5), 2);
     assert!(ration.terminate().success() && !ration.log().contains("ignoring"));
 }
@@ -99,7 +95,7 @@ fn a_value_that_cannot_be_honoured_stops_start_up_with_the_variable_and_the_reas
         ("GRPC_PORT", "", "empty"),
         ("REDIS_TIMEOUT", "", "duration"),
     ] {
-        let mut ration = shop().env(name, value).spawn();
+        let mut ration = per_user(2).env(name, value).spawn();
         assert!(!ration.wait_for_exit().success());
         assert!(ration.log().contains(&format!("'{name}'")) && ration.log().contains(reason), "{}", ration.log());
     }
