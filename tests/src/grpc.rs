@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use ration_proto::Entry;
 use ration_proto::rls::rate_limit_response::Code;
 use ration_proto::rls::rate_limit_service_client::RateLimitServiceClient;
-use ration_proto::rls::{RateLimitDescriptor, RateLimitRequest, RateLimitResponse};
+use ration_proto::rls::{RateLimitDescriptor, RateLimitOverride, RateLimitRequest, RateLimitResponse, RateLimitUnit};
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
@@ -19,10 +19,24 @@ pub fn descriptor(text: &str) -> RateLimitDescriptor {
     RateLimitDescriptor { entries: text.split(',').map(entry).collect(), ..Default::default() }
 }
 
+/// A [`descriptor`] with a cost of its own. A cost of 0 reads without spending.
+pub fn weighted(text: &str, cost: u64) -> RateLimitDescriptor {
+    RateLimitDescriptor { hits_addend: Some(cost.into()), ..descriptor(text) }
+}
+
+/// A [`descriptor`] that brings its own limit.
+pub fn overridden(text: &str, requests_per_unit: u32, unit: RateLimitUnit) -> RateLimitDescriptor {
+    let limit = RateLimitOverride { requests_per_unit, unit: unit.into(), unit_multiplier: None };
+    RateLimitDescriptor { limit: Some(limit), ..descriptor(text) }
+}
+
 /// A request for one hit on each [`descriptor`].
 pub fn request(domain: &str, descriptors: &[&str]) -> RateLimitRequest {
-    let descriptors = descriptors.iter().copied().map(descriptor).collect();
-    RateLimitRequest { domain: domain.into(), descriptors, hits_addend: 0 }
+    request_of(domain, descriptors.iter().copied().map(descriptor))
+}
+
+pub fn request_of(domain: &str, descriptors: impl IntoIterator<Item = RateLimitDescriptor>) -> RateLimitRequest {
+    RateLimitRequest { domain: domain.into(), descriptors: descriptors.into_iter().collect(), hits_addend: 0 }
 }
 
 /// A plaintext connection for any generated client. It sends no `grpc-timeout`.

@@ -18,7 +18,9 @@ mod web;
 
 pub use certificates::{Authority, Identity};
 pub use envoy::Envoy;
-pub use grpc::{Grpc, SHOULD_RATE_LIMIT, Verdict, channel, descriptor, framed, request};
+pub use grpc::{
+    Grpc, SHOULD_RATE_LIMIT, Verdict, channel, descriptor, framed, overridden, request, request_of, weighted,
+};
 pub use port::{free_address, free_port};
 pub use process::{Process, Signal, program};
 pub use ration::{Ration, RationBuilder, fixed_window, in_both_stores, per_user, ration_binary, run_ration};

@@ -11,7 +11,9 @@ use ration_proto::rls::{RateLimitRequest, RateLimitResponse};
 use tempfile::TempDir;
 
 use crate::process::is_a_process;
-use crate::{Grpc, Http, Process, Redis, Verdict, clear_of_the_hour, eventually_eq, free_address, request};
+use crate::{
+    Grpc, Http, Process, Redis, Verdict, clear_of_the_hour, eventually_eq, free_address, request, request_of, weighted,
+};
 
 const CONFIG_FILE: &str = "limits.yaml";
 
@@ -221,6 +223,12 @@ impl Ration {
     /// How many of `calls` hits in a row are allowed.
     pub fn admitted(&self, domain: &str, descriptor: &str, calls: u64) -> u64 {
         (0..calls).filter(|_| self.hit(domain, descriptor).allowed()).count() as u64
+    }
+
+    /// What is left for a descriptor, read without spending.
+    #[track_caller]
+    pub fn left(&self, domain: &str, descriptor: &str) -> u32 {
+        self.decide(&request_of(domain, [weighted(descriptor, 0)])).remaining()[0]
     }
 
     /// The debug port's `/stats`.

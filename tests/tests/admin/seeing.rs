@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use ration_proto::rls::{RateLimitOverride, RateLimitUnit};
-use ration_tests::{Http, Redis, eventually_eq, request};
+use ration_proto::rls::RateLimitUnit;
+use ration_tests::{Http, Redis, eventually_eq, overridden, request_of};
 use serde_json::{Value, json};
 
 use crate::{call, key, shop, succeeded};
@@ -21,10 +21,7 @@ fn counters_are_listed_with_keys_that_reset_them() {
         ration.admitted("shop", "address=192.0.2.7", 4);
         ration.admitted("shop", "user=a:b *", 3);
         ration.admitted("shop", "api_key=k", 2);
-        let mut with_own_limit = request("shop", &["job=1"]);
-        with_own_limit.descriptors[0].limit =
-            Some(RateLimitOverride { requests_per_unit: 9, unit: RateLimitUnit::Day.into(), unit_multiplier: None });
-        ration.decide(&with_own_limit);
+        ration.decide(&request_of("shop", [overridden("job=1", 9, RateLimitUnit::Day)]));
 
         let list = |request| call(&ration, "ListCounters", request);
         let listed = list(json!({"domain": "shop"}));

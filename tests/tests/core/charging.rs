@@ -3,9 +3,10 @@
 use std::thread;
 
 use ration_proto::rls::{RateLimitRequest, RateLimitUnit};
-use ration_tests::{Ration, RationBuilder, Verdict, descriptor, eventually_eq, in_both_stores, request};
-
-use crate::common::{costing, left, overridden, shop};
+use ration_tests::{
+    Ration, RationBuilder, Verdict, descriptor, eventually_eq, in_both_stores, overridden, request, request_of,
+    weighted,
+};
 
 const STOP_WHEN_OVER: &str = "STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT";
 
@@ -32,7 +33,10 @@ fn admitted(ration: &Ration, descriptors: &[&str], calls: usize) -> usize {
 fn by_default_a_denied_request_pays_on_no_counter() {
     in_both_stores(builder(), |ration| {
         assert_eq!(admitted(ration, &["org=acme", "user=al"], 8), 2);
-        assert_eq!(ration.decide(&shop([overridden("user=al", 5, RateLimitUnit::Hour)])).remaining(), [2]);
+        assert_eq!(
+            ration.decide(&request_of("shop", [overridden("user=al", 5, RateLimitUnit::Hour)])).remaining(),
+            [2]
+        );
         assert_eq!(admitted(ration, &["org=acme"], 12), 8);
     });
 }
@@ -48,8 +52,8 @@ fn a_repeated_descriptor_passes_whole_or_pays_nothing() {
 #[test]
 fn a_stated_weight_is_charged_even_past_the_limit() {
     in_both_stores(builder(), |ration| {
-        let on_descriptor = shop([costing("org=a", 6)]);
-        let on_request = RateLimitRequest { hits_addend: 6, ..shop([descriptor("org=b")]) };
+        let on_descriptor = request_of("shop", [weighted("org=a", 6)]);
+        let on_request = RateLimitRequest { hits_addend: 6, ..request_of("shop", [descriptor("org=b")]) };
         for (weighted, org) in [(on_descriptor, "org=a"), (on_request, "org=b")] {
             assert_eq!([(); 2].map(|()| ration.decide(&weighted).allowed()), [true, false]);
             assert!(!ration.hit("shop", org).allowed(), "{org}");
@@ -62,7 +66,7 @@ fn a_request_weight_of_one_is_a_plain_hit() {
     in_both_stores(builder(), |ration| {
         let hit = RateLimitRequest { hits_addend: 1, ..request("shop", &["org=acme", "user=al"]) };
         assert_eq!([(); 4].map(|()| ration.decide(&hit).allowed()), [true, true, false, false]);
-        eventually_eq(|| left(ration, "org=acme"), 8);
+        eventually_eq(|| ration.left("shop", "org=acme"), 8);
     });
 }
 
@@ -85,7 +89,7 @@ fn the_stop_option_decides_on_the_counts_it_charges() {
             [(); 8].map(|()| scope.spawn(|| admitted(ration, &["org=acme", "user=al"], 3))).map(|c| c.join().unwrap())
         });
         assert_eq!(callers.iter().sum::<usize>(), 2);
-        eventually_eq(|| left(ration, "org=acme"), 8);
+        eventually_eq(|| ration.left("shop", "org=acme"), 8);
     });
 }
 
@@ -101,6 +105,6 @@ fn under_global_quota_mode_only_live_limits_keep_a_request_open() {
 fn a_raised_limit_ends_a_remembered_denial() {
     in_both_stores(builder().env(STOP_WHEN_OVER, false).env("LOCAL_CACHE_SIZE_IN_BYTES", 1 << 20), |ration| {
         assert_eq!(admitted(ration, &["user=al"], 4), 2);
-        assert!(ration.decide(&shop([overridden("user=al", 50, RateLimitUnit::Hour)])).allowed());
+        assert!(ration.decide(&request_of("shop", [overridden("user=al", 50, RateLimitUnit::Hour)])).allowed());
     });
 }

@@ -3,8 +3,6 @@
 use ration_tests::load::{Keys, Load, Tally};
 use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_the_hour, eventually_eq, per_user};
 
-use crate::common::left;
-
 /// Loads three replicas at once, then stops them and checks that Redis holds what they admitted.
 fn burst(builder: RationBuilder, keys: u32, calls: u64, check: impl Fn(&Tally, &[Ration])) {
     clear_of_the_hour();
@@ -78,7 +76,7 @@ fn every_key_expires_and_a_read_creates_none() {
     clear_of_the_hour();
     let redis = Redis::start();
     let ration = per_user(2).redis(&redis).start();
-    assert_eq!(left(&ration, "user=bo"), 2);
+    assert_eq!(ration.left("shop", "user=bo"), 2);
     assert!(ration.hit("shop", "user=al").allowed());
     eventually_eq(|| redis.stored_totals(), [("shop:user=al:f3600".into(), 1)].into());
     for key in redis.query::<Vec<String>>(&["KEYS", "*"]) {

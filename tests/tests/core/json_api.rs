@@ -3,8 +3,6 @@
 use ration_tests::{Http, Ration, Reply, clear_of_the_hour, in_both_stores, per_user};
 use serde_json::{Value, json};
 
-use crate::common::left;
-
 fn post(ration: &Ration, body: &Value) -> Reply {
     Http::post(ration.http, "/json").json(body).send()
 }
@@ -40,7 +38,7 @@ fn json_takes_either_field_spelling_and_any_content_type() {
             Http::post(ration.http, "/json").header("content-type", "application/x-www-form-urlencoded");
         assert_eq!(as_curl_sends_it.body(body.to_string()).send().status, 200);
     }
-    assert_eq!(left(&ration, "user=al"), 4);
+    assert_eq!(ration.left("shop", "user=al"), 4);
 }
 
 #[test]

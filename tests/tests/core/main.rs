@@ -1,7 +1,6 @@
 //! The main job: Envoy's API, the config, reloads and shutdown.
 
 mod charging;
-mod common;
 mod conformance;
 mod envoy;
 mod fleet;

@@ -5,10 +5,11 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::time::Duration;
 
-use ration_tests::{Ration, Verdict, clear_of_the_hour, fixed_window, in_both_stores, per_user, run_ration, within};
+use ration_tests::{
+    Ration, Verdict, clear_of_the_hour, fixed_window, in_both_stores, per_user, request_of, run_ration, weighted,
+    within,
+};
 use tempfile::TempDir;
-
-use crate::common::{costing, shop};
 
 const PROMISED: Duration = Duration::from_secs(2);
 const BAD_UNIT_ON_LINE_4: &str = "domain: shop\ndescriptors:\n- key: user\n  rate_limit: {unit: hours}\n";
@@ -18,7 +19,7 @@ fn limit_of(limit: u64) -> String {
 }
 
 fn limit(ration: &Ration) -> Option<u32> {
-    let mut answer = ration.decide(&shop([costing("user=al", 0)]));
+    let mut answer = ration.decide(&request_of("shop", [weighted("user=al", 0)]));
     answer.statuses.remove(0).current_limit.map(|limit| limit.requests_per_unit)
 }
 

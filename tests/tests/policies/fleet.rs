@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use ration_proto::rls::{RateLimitRequest, RateLimitResponse};
-use ration_tests::{Ration, Redis, Verdict, clear_of_the_hour, eventually_eq, request};
+use ration_proto::rls::{RateLimitDescriptor, RateLimitRequest, RateLimitResponse};
+use ration_tests::{Ration, Redis, Verdict, clear_of_the_hour, eventually_eq, request, request_of, weighted};
 
 pub struct Fleet {
     pub replicas: Vec<Ration>,
@@ -47,13 +47,12 @@ impl Fleet {
 
     /// A hit that states its weight, as a report of usage does.
     pub fn spend(&self, descriptor: &str, cost: u64) -> RateLimitResponse {
-        self.decide(&weighted(descriptor, cost))
+        self.decide(&request_of("d", [weighted(descriptor, cost)]))
     }
 
     pub fn refund(&self, descriptor: &str, cost: u64) {
-        let mut refund = weighted(descriptor, cost);
-        refund.descriptors[0].is_negative_hits = true;
-        assert!(self.decide(&refund).allowed());
+        let refund = RateLimitDescriptor { is_negative_hits: true, ..weighted(descriptor, cost) };
+        assert!(self.decide(&request_of("d", [refund])).allowed());
     }
 
     pub fn admitted(&self, descriptor: &str, calls: usize) -> usize {
@@ -68,15 +67,9 @@ impl Fleet {
     /// Waits until every replica says that this much is left.
     #[track_caller]
     pub fn assert_left(&self, descriptor: &str, left: u32) {
-        let read = || Vec::from_iter(self.replicas.iter().map(|it| it.decide(&weighted(descriptor, 0)).remaining()[0]));
+        let read = || Vec::from_iter(self.replicas.iter().map(|ration| ration.left("d", descriptor)));
         eventually_eq(|| (descriptor, read()), (descriptor, vec![left; self.replicas.len()]));
     }
-}
-
-fn weighted(descriptor: &str, cost: u64) -> RateLimitRequest {
-    let mut request = request("d", &[descriptor]);
-    request.descriptors[0].hits_addend = Some(cost.into());
-    request
 }
 
 /// The first status's `duration_until_reset`.

@@ -6,8 +6,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::thread;
 use std::time::Instant;
 
-use ration_proto::rls::RateLimitRequest;
-use ration_tests::{Envoy, Http, PATIENCE, Ration, Redis, Reply, Upstream, block_on, free_address, request};
+use ration_tests::{Envoy, Http, PATIENCE, Ration, Redis, Reply, Upstream, block_on, free_address};
 
 pub struct Site {
     pub envoy: Envoy,
@@ -62,9 +61,7 @@ impl Site {
 
     /// What each replica says is left for a descriptor, read without spending.
     pub fn left(&self, domain: &str, descriptor: &str) -> [u32; 2] {
-        let mut read: RateLimitRequest = request(domain, &[descriptor]);
-        read.descriptors[0].hits_addend = Some(0.into());
-        [0, 1].map(|replica| self.fleet[replica].decide(&read).statuses[0].limit_remaining)
+        [0, 1].map(|replica| self.fleet[replica].left(domain, descriptor))
     }
 
     /// Stands in for the passing of a window, by deleting the one counter whose key ends so.

@@ -1,8 +1,8 @@
 //! What is counted.
 
-use ration_proto::rls::{RateLimitDescriptor, RateLimitOverride, RateLimitRequest, RateLimitUnit};
+use ration_proto::rls::{RateLimitDescriptor, RateLimitUnit};
 use ration_tests::load::{Keys, Load};
-use ration_tests::{Ration, Redis, descriptor, eventually, eventually_eq, request};
+use ration_tests::{Ration, Redis, descriptor, eventually, eventually_eq, overridden, request, request_of, weighted};
 
 use crate::page::{Page, assert_hits, assert_series};
 use crate::{SHOP, shop};
@@ -10,16 +10,7 @@ use crate::{SHOP, shop};
 const TOTAL_HITS: &str = "ratelimit_service_rate_limit_total_hits{";
 
 fn send(ration: &Ration, descriptor: RateLimitDescriptor) {
-    ration.decide(&RateLimitRequest { descriptors: vec![descriptor], ..request("shop", &[]) });
-}
-
-fn costing(entries: &str, cost: u64) -> RateLimitDescriptor {
-    RateLimitDescriptor { hits_addend: Some(cost.into()), ..descriptor(entries) }
-}
-
-fn overridden(entries: &str) -> RateLimitDescriptor {
-    let limit = RateLimitOverride { requests_per_unit: 5, unit: RateLimitUnit::Hour.into(), unit_multiplier: None };
-    RateLimitDescriptor { limit: Some(limit), ..descriptor(entries) }
+    ration.decide(&request_of("shop", [descriptor]));
 }
 
 #[test]
@@ -52,8 +43,8 @@ fn single_hits_are_counted_as_the_reference_counts_them() {
 #[test]
 fn a_weighted_hit_is_split_at_the_threshold_and_the_limit() {
     let ration = shop().env("NEAR_LIMIT_RATIO", 0.5).start();
-    [7, 0, 5, 4].into_iter().for_each(|cost| send(&ration, costing("user=al", cost)));
-    send(&ration, RateLimitDescriptor { is_negative_hits: true, ..costing("user=al", 3) });
+    [7, 0, 5, 4].into_iter().for_each(|cost| send(&ration, weighted("user=al", cost)));
+    send(&ration, RateLimitDescriptor { is_negative_hits: true, ..weighted("user=al", 3) });
     assert_hits(&ration, r#"key1="user""#, [16, 7, 5, 6]);
     assert_series(&ration, r#"ratelimit_service_rate_limit_total_negative_hits{domain="shop",key1="user"}"#, 3);
 }
@@ -102,7 +93,7 @@ fn callers_values_stay_inside_their_label() {
     ration.hit("shop", "ip=10.1.2.3");
     ration.hit("shop", "ip=a\"} 1\nforged{b\\");
     ration.hit("shop", &format!("ip={}", "x".repeat(60_000)));
-    send(&ration, overridden("tenant=acme"));
+    send(&ration, overridden("tenant=acme", 5, RateLimitUnit::Hour));
     for labels in [r#"key1="ip_10_1_2_3""#, r#"key1="ip_a\"} 1_forged{b\\""#, r#"key1="ip""#, r#"key1="tenant_acme""#] {
         assert_hits(&ration, labels, [1, 1, 0, 0]);
     }
@@ -113,7 +104,7 @@ fn series_stay_under_the_cap_and_no_hit_is_lost() {
     let ration = shop().env("METRICS_MAX_SERIES", 30).start();
     for value in 0..100 {
         ration.hit("shop", &format!("ip={value}"));
-        send(&ration, overridden(&format!("tenant={value}")));
+        send(&ration, overridden(&format!("tenant={value}"), 5, RateLimitUnit::Hour));
         ration.hit(&format!("unknown{value}"), "user=al");
     }
     ration.hit("shop", "user=al");
@@ -133,7 +124,7 @@ fn more_rules_than_the_cap_all_keep_their_series() {
         shop().config(format!("domain: shop\ndescriptors:\n{}", (0..2100).map(rule).collect::<String>())).start();
     let all: Vec<_> = (0..2100).map(|value| descriptor(&format!("k=v{value}"))).collect();
     for descriptors in all.chunks(100) {
-        ration.decide(&RateLimitRequest { descriptors: descriptors.to_vec(), ..request("shop", &[]) });
+        ration.decide(&request_of("shop", descriptors.to_vec()));
     }
     assert_eq!(Page::of(&ration).all(TOTAL_HITS), [1.0; 2100]);
 }
@@ -149,7 +140,7 @@ fn a_million_distinct_values_leave_the_series_at_the_cap() {
     let (keys, duration) = (Keys::always_new(), std::time::Duration::from_secs(300));
     let tally = Load { calls: CALLS, keys, duration, in_flight: 2, ..Load::new([ration.grpc], "shop", &values) }.run();
     assert_eq!(tally.admitted(), CALLS);
-    send(&ration, overridden("tenant=acme"));
+    send(&ration, overridden("tenant=acme", 5, RateLimitUnit::Hour));
     let hits = Page::of(&ration).all(TOTAL_HITS);
     assert_eq!((hits.len(), hits.iter().sum::<f64>()), (2000, 1_000_001.0));
 }
