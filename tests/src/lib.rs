@@ -5,6 +5,7 @@
 
 mod certificates;
 mod envoy;
+pub mod fleet;
 mod grpc;
 pub mod load;
 mod port;

@@ -112,7 +112,7 @@ impl RationBuilder {
         let mut fleet: Vec<_> = (0..replicas).map(|_| self.spawn()).collect();
         fleet.iter_mut().for_each(Ration::wait_until_healthy);
         for ration in &fleet {
-            eventually_eq(|| (ration.stats()["store_up"] == true, ration.stat("replicas")), (true, replicas));
+            eventually_eq(|| (ration.reaches_store(), ration.stat("replicas")), (true, replicas));
         }
         fleet
     }
@@ -234,6 +234,11 @@ impl Ration {
     /// The debug port's `/stats`.
     pub fn stats(&self) -> serde_json::Value {
         Http::get(self.debug, "/stats").send().json()
+    }
+
+    /// Whether it takes Redis to be up.
+    pub fn reaches_store(&self) -> bool {
+        self.stats()["store_up"] == true
     }
 
     /// One number from [`Self::stats`].

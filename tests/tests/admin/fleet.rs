@@ -97,7 +97,10 @@ fn a_change_that_redis_has_not_taken_says_so_and_follows_later() {
     let (mut redis, [first, second]) = pair();
     assert_eq!(first.admitted("shop", "user=al", 5), 3);
     redis.kill();
-    eventually_eq(|| (first.hit("shop", "user=bo"), first.stats()["store_up"].clone()).1, json!(false));
+    eventually("the outage is noticed", || {
+        first.hit("shop", "user=bo");
+        !first.reaches_store()
+    });
     assert_eq!(call(&first, "ResetCounters", key("shop", "user=al"))["reach"], "PENDING");
     assert_eq!(call(&first, "ListCounters", json!({"domain": "shop"}))["store"], "DOWN");
     let (code, printed) = try_command(&first, "mode on attack");

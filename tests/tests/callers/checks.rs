@@ -107,7 +107,7 @@ fn a_decision_made_without_the_store_says_so() {
     let mut redis = Redis::start();
     let ration = per_user(10).redis(&redis).start();
     redis.kill();
-    eventually("the outage is noticed", || ration.stats()["store_up"] == false);
+    eventually("the outage is noticed", || !ration.reaches_store());
     let decision = check(&ration, 1, &["user=al"]);
     assert_eq!((decision.verdict(), decision.degraded), (Verdict::Allowed, true));
 }

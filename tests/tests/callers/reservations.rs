@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use ration_proto::v1::*;
+use ration_tests::fleet::retire;
 use ration_tests::{
     Ration, Redis, Signal, block_on, clear_of_the_hour, eventually, eventually_eq, in_both_stores, per_user,
 };
@@ -29,7 +30,7 @@ fn settle_together(fleet: &[Ration], first: usize, requests: Vec<SettleRequest>)
 
 #[test]
 fn parallel_reservations_never_exceed_the_budget_and_settling_returns_the_rest() {
-    let (redis, fleet) = fleet(50_000, 3);
+    let (redis, mut fleet) = fleet(50_000, 3);
     let stubs = fleet.iter().map(stub).cycle().take(200);
     let calls: Vec<_> = stubs.map(async |mut stub| stub.reserve(estimating(1000, &["user=al"])).await).collect();
     let answers = block_on(join_all(calls)).into_iter().map(|answer| answer.unwrap().into_inner());
@@ -44,7 +45,7 @@ fn parallel_reservations_never_exceed_the_budget_and_settling_returns_the_rest()
     let used = 1000 + 300 * requests.len() as u64;
     assert!(settle_together(&fleet, 1, requests).iter().all(|&settled| settled == Settlement::Settled));
     // Stopping returns the credit on lease.
-    fleet.into_iter().for_each(|mut ration| assert!(ration.terminate().success()));
+    retire(&mut fleet);
     assert_eq!(redis.stored_totals().into_iter().collect::<Vec<_>>(), [(COUNTER.to_owned(), used)]);
 }
 

@@ -1,5 +1,6 @@
 //! A real Envoy limited by three replicas.
 
+use ration_tests::fleet::retire;
 use ration_tests::{Envoy, Ration, Redis, Reply, Upstream, clear_of_the_hour, free_address, per_user};
 
 /// Limits each `x-user`, fails closed, and asks the replicas in turn.
@@ -38,7 +39,7 @@ fn a_limit_of_five_lets_five_through_and_outlives_every_replica() {
     assert_eq!(upstream.received().len(), 7);
     assert!(fleet.iter().all(|ration| ration.stat("decisions") > 0));
 
-    fleet.iter_mut().for_each(|ration| assert!(ration.terminate().success()));
+    retire(&mut fleet);
     fleet.iter_mut().for_each(Ration::restart);
 
     (0..6).for_each(|_| assert_reply(&visit(&envoy, "al"), 429, 0));

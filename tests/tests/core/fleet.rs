@@ -1,5 +1,6 @@
 //! Replicas that share one Redis.
 
+use ration_tests::fleet::{retire, sum};
 use ration_tests::load::{Keys, Load, Tally};
 use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_the_hour, eventually_eq, per_user};
 
@@ -13,7 +14,7 @@ fn burst(builder: RationBuilder, keys: u32, calls: u64, check: impl Fn(&Tally, &
     assert_eq!((tally.admitted() + tally.denied(), tally.failed()), (calls, 0));
     check(&tally, &fleet);
 
-    fleet.iter_mut().for_each(|ration| assert!(ration.terminate().success()));
+    retire(&mut fleet);
     assert_eq!(redis.stored_totals().values().sum::<u64>(), tally.admitted());
 }
 
@@ -43,8 +44,8 @@ fn an_overshoot_margin_is_not_passed() {
 #[test]
 fn with_unbounded_overshoot_no_call_waits_for_redis() {
     burst(per_user(100).env("MAX_OVERSHOOT", "unbounded"), 20, 6000, |_, fleet| {
-        assert_eq!(fleet.iter().map(|ration| ration.stat("decisions")).sum::<u64>(), 6000);
-        assert_eq!(fleet.iter().map(|ration| ration.stat("waited")).sum::<u64>(), 0);
+        assert_eq!(sum(fleet, "decisions"), 6000);
+        assert_eq!(sum(fleet, "waited"), 0);
     });
 }
 

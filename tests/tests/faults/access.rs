@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::PathBuf;
 
+use ration_tests::topologies::{Cluster, sentinel};
 use ration_tests::{Authority, RationBuilder, Redis, RedisBuilder, eventually, free_port};
 use tempfile::TempDir;
 
-use crate::rig::{assert_counts_in, is_up, shop};
-use ration_tests::topologies::{Cluster, sentinel};
+use crate::rig::{assert_counts_in, shop};
 
 /// The rules of the user that the manual describes.
 fn documented_rules(user: &str) -> &'static str {
@@ -110,7 +110,7 @@ fn tls_checks_the_chain_always_and_the_name_unless_told() {
     for (builder, cause) in [(by_number, "not valid for name"), (anonymous, "unavailable")] {
         let ration = builder.start();
         ration.wait_for_log(cause);
-        assert!(!is_up(&ration));
+        assert!(!ration.reaches_store());
     }
     let ration = other_authority.start();
     ration.wait_for_log("invalid peer certificate");

@@ -4,11 +4,11 @@ use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
+use ration_tests::topologies::Cluster;
 use ration_tests::{Http, Ration, RationBuilder, Redis, RedisBuilder, Verdict, eventually};
 use tempfile::NamedTempFile;
 
 use crate::rig::shop;
-use ration_tests::topologies::Cluster;
 
 const HOUR: i64 = 3600;
 

@@ -3,10 +3,11 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use ration_tests::fleet::{sum, wait_until_down, wait_until_up};
+use ration_tests::topologies::{Cluster, primary};
 use ration_tests::{Redis, Signal, Verdict, eventually, within};
 
-use crate::rig::{Rig, impatient_shop, is_up, shop, sum, wait_until_down, wait_until_up};
-use ration_tests::topologies::{Cluster, primary};
+use crate::rig::{Rig, impatient_shop, shop};
 
 /// Where the fleet's own keys are.
 const FLEET_SLOT: &str = "136";
@@ -119,5 +120,5 @@ fn the_wrong_type_is_named_in_the_log() {
     ration.admitted("shop", "cold=al", 1);
     ration.admitted("shop", "cold=bo", 1);
     ration.wait_for_log("REDIS_TYPE=cluster");
-    assert!(!is_up(&ration));
+    assert!(!ration.reaches_store());
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use ration_tests::fleet::{retire, sum, wait_until_up};
 use ration_tests::load::{Keys, Load, Tally};
 use ration_tests::{Ration, Redis, eventually};
 
 use crate::proxy::Proxy;
-use crate::rig::{impatient_shop, is_up, paced, retire, shop, sum, wait_until_up};
+use crate::rig::{impatient_shop, paced, shop};
 
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 
@@ -71,5 +72,5 @@ fn a_redis_that_always_answers_late_is_named_in_the_log() {
     let proxy = Proxy::start(redis.address, Duration::from_millis(300));
     let ration = impatient_shop().env("REDIS_URL", proxy.address).start();
     ration.wait_for_log(&format!("{}: no reply in time", proxy.address));
-    assert!(!is_up(&ration));
+    assert!(!ration.reaches_store());
 }

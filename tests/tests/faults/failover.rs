@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use ration_tests::fleet::{wait_until_down, wait_until_up};
+use ration_tests::topologies::{Sentinels, primary, replica_of};
 use ration_tests::{Redis, Signal, eventually, eventually_eq};
 
 use crate::proxy::Proxy;
-use crate::rig::{Rig, assert_counts_in, impatient_shop, shop, wait_until_down, wait_until_up};
-use ration_tests::topologies::{Sentinels, primary, replica_of};
+use crate::rig::{Rig, assert_counts_in, impatient_shop, shop};
 
 fn wait_for_promotion(redis: &Redis) -> Instant {
     eventually("the replica is promoted", || redis.says("INFO", "role:master"));

@@ -3,11 +3,12 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use ration_tests::fleet::{sum, wait_until_down, wait_until_up};
 use ration_tests::load::Keys;
 use ration_tests::{Ration, Redis, Signal, Verdict, eventually_eq, free_address};
 
 use crate::proxy::Proxy;
-use crate::rig::{Rig, assert_counts_in, impatient_shop, is_up, paced, shop, sum, wait_until_down, wait_until_up};
+use crate::rig::{Rig, assert_counts_in, impatient_shop, paced, shop};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
@@ -53,7 +54,7 @@ fn survive(fault: Fault, length: Duration) -> Figures {
     sleep(length / 2);
     let growth = memory().iter().zip(midway).map(|(end, midway)| end.saturating_sub(midway)).max().unwrap();
     let (burst, ended) = (burst.stop(), SystemTime::now());
-    assert!(!rig.fleet.iter().any(is_up));
+    assert!(!rig.fleet.iter().any(Ration::reaches_store));
     match fault {
         Fault::Killed | Fault::KilledAndEmptied => redis.restart(),
         Fault::Frozen => redis.signal(Signal::Continue),

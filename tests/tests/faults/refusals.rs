@@ -3,9 +3,10 @@
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
-use ration_tests::{Redis, eventually, free_port};
+use ration_tests::fleet::{sum, wait_until_down, wait_until_up};
+use ration_tests::{Ration, Redis, eventually, free_port};
 
-use crate::rig::{Rig, assert_counts_in, is_up, shop, sum, wait_until_down, wait_until_up};
+use crate::rig::{Rig, assert_counts_in, shop};
 
 /// The breaker must open, stay open while the fault lasts, and close once.
 fn ride_out(rig: &Rig, error: &str, end: impl FnOnce()) {
@@ -16,7 +17,7 @@ fn ride_out(rig: &Rig, error: &str, end: impl FnOnce()) {
     let waited = sum(&rig.fleet, "waited");
     for _ in 0..2 {
         rig.carry_on();
-        assert!(!rig.fleet.iter().any(is_up), "{error}");
+        assert!(!rig.fleet.iter().any(Ration::reaches_store), "{error}");
     }
     assert_eq!((sum(&rig.fleet, "waited"), recoveries()), (waited, before), "{error}");
     end();

@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
+use ration_tests::fleet::{retire, sum};
 use ration_tests::load::{Keys, Load};
 use ration_tests::{Envoy, Redis, Signal, Upstream, eventually, eventually_eq, fixed_window, free_address};
 use serde_json::json;
 
-use crate::rig::{paced, retire, shop, sum};
+use crate::rig::{paced, shop};
 
 #[test]
 fn a_killed_replica_does_not_let_the_limit_be_passed() {

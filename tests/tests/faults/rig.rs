@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::thread::sleep;
 use std::time::Duration;
 
+use ration_tests::fleet::{retire, sum, wait_until_up};
 use ration_tests::load::{Keys, Load, Outcome, Running, Tally};
 use ration_tests::{Ration, RationBuilder, Redis, clear_of_window_turn, eventually};
 
@@ -32,27 +33,6 @@ pub fn impatient_shop() -> RationBuilder {
 pub fn paced(fleet: &[Ration], key: &str, keys: Keys, rate: u64) -> Load {
     let load = Load::new(fleet.iter().map(|ration| ration.grpc), "shop", &[&format!("{key}={{}}")]);
     Load { keys, rate: Some(rate as f64), connections: 1, in_flight: 100, ..load }
-}
-
-pub fn is_up(ration: &Ration) -> bool {
-    ration.stats()["store_up"] == true
-}
-
-pub fn wait_until_up(fleet: &[Ration]) {
-    eventually("every replica has rejoined", || fleet.iter().all(is_up));
-}
-
-pub fn wait_until_down(fleet: &[Ration]) {
-    eventually("every replica's breaker is open", || !fleet.iter().any(is_up));
-}
-
-pub fn sum(fleet: &[Ration], stat: &str) -> u64 {
-    fleet.iter().map(|ration| ration.stat(stat)).sum()
-}
-
-/// Ends each replica in good order, which returns its credit.
-pub fn retire(fleet: &mut [Ration]) {
-    fleet.iter_mut().for_each(|ration| assert!(ration.terminate().success()));
 }
 
 /// Makes one hit on a new key, and waits for it to reach `redis`.

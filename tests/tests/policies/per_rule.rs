@@ -1,5 +1,6 @@
 //! `charge_denied`, `max_overshoot` and `on_store_failure` on single rules.
 
+use ration_tests::fleet::{sum, wait_until_down, wait_until_up};
 use ration_tests::{Verdict, eventually};
 
 use crate::fleet::{Fleet, in_both_stores};
@@ -30,7 +31,7 @@ fn a_rule_with_a_margin_spares_calls_the_wait_for_redis() {
 - {key: margin, rate_limit: *limit, max_overshoot: 50%}
 - {key: unbounded, rate_limit: {<<: *limit, max_overshoot: unbounded}}";
     let fleet = Fleet::start(rules, true);
-    let waited = || fleet.replicas.iter().map(|ration| ration.stat("waited")).sum::<u64>();
+    let waited = || sum(&fleet.replicas, "waited");
     assert!((20..=40).contains(&fleet.admitted("unbounded=a", 60)));
     assert_eq!((fleet.admitted("margin=a", 10), waited()), (10, 0));
     assert!((10..=20).contains(&fleet.admitted("margin=a", 50)));
@@ -47,16 +48,13 @@ fn a_rule_chooses_what_passes_without_redis() {
 - {key: deny, rate_limit: *limit, on_store_failure: deny, penalty: {lockout: 1h}}
 - {key: local, rate_limit: {<<: *limit, on_store_failure: 2}}";
     let mut fleet = Fleet::start(rules, true);
-    let await_store = |fleet: &Fleet, up: bool| {
-        eventually("both replicas know", || fleet.replicas.iter().all(|ration| ration.stats()["store_up"] == up));
-    };
     let keys = ["share=a", "allow=a", "deny=a", "local=a"];
     fleet.redis.as_mut().unwrap().kill();
-    await_store(&fleet, false);
+    wait_until_down(&fleet.replicas);
     assert_eq!(keys.map(|key| fleet.admitted(key, 30)), [10, 30, 0, 2 * 2]);
 
     // What passed meanwhile is counted, and the outage's denials lock nobody out.
     fleet.redis.as_mut().unwrap().restart();
-    await_store(&fleet, true);
+    wait_until_up(&fleet.replicas);
     keys.into_iter().zip([0, 0, 10, 6]).for_each(|(key, left)| fleet.assert_left(key, left));
 }

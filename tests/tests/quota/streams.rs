@@ -7,7 +7,7 @@ use ration_proto::envoy::rlqs::rate_limit_quota_usage_reports::BucketQuotaUsage;
 use ration_proto::envoy::rlqs::rate_limit_strategy::{BlanketRule, Strategy};
 use ration_proto::envoy::rlqs::{BucketId, RateLimitQuotaResponse, RateLimitQuotaUsageReports};
 use ration_proto::{Entry, well_known};
-use ration_tests::{PATIENCE, Ration, Redis, Verdict, block_on, channel, clear_of_the_hour, eventually_eq};
+use ration_tests::{PATIENCE, Ration, Redis, Verdict, block_on, channel, clear_of_the_hour, eventually, eventually_eq};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status, Streaming};
@@ -77,7 +77,7 @@ fn replicas_share_a_rate_by_demand_and_keep_their_shares_without_redis() {
     assert_eq!(tokens(quiet.report(usage("acme", 200, 0))).1, 10);
 
     redis.kill();
-    eventually_eq(|| fleet[1].stats()["store_up"] == true, false);
+    eventually("the outage is noticed", || !fleet[1].reaches_store());
     // Long enough for the next report to be a new measure of demand.
     std::thread::sleep(std::time::Duration::from_millis(1100));
     assert_eq!(tokens(quiet.report(usage("acme", 10, 9000))).1, 10);

@@ -2,6 +2,7 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use http::StatusCode;
+use ration_tests::fleet::sum;
 use ration_tests::{Http, Ration, Upstream, eventually, eventually_eq};
 use serde_json::json;
 
@@ -121,7 +122,7 @@ fn a_client_that_leaves_before_the_answer_stays_charged() {
         eventually_eq(|| site.app.received().len(), sent);
     }
     // Each attempt makes one call at its start and one at its end.
-    eventually_eq(|| site.fleet.iter().map(|ration| ration.stat("decisions")).sum::<u64>(), 6);
+    eventually_eq(|| sum(&site.fleet, "decisions"), 6);
     assert_eq!(login(&site, &client(1), "al", "wrong").send().status, 429);
 }
 

@@ -1,3 +1,4 @@
+use ration_tests::fleet::wait_until_down;
 use ration_tests::{Http, Upstream, eventually, eventually_eq, run_ration};
 use serde_json::json;
 
@@ -55,7 +56,7 @@ fn a_record_is_updated_once_in_ten_minutes_and_never_without_redis() {
     assert_eq!(site.envoy.post("/sync/43").send().status, 200);
 
     site.redis.kill();
-    eventually("both replicas know", || site.fleet.iter().all(|ration| ration.stats()["store_up"] == false));
+    wait_until_down(&site.fleet);
     assert_eq!([(); 2].map(|()| site.envoy.post("/sync/44").send().status), [429, 429]);
     assert_eq!(site.app.received().len(), 2);
 }

@@ -1,4 +1,5 @@
-use ration_tests::{Http, Upstream, eventually};
+use ration_tests::fleet::wait_until_down;
+use ration_tests::{Http, Upstream};
 
 use crate::site::{Site, client, number, until_limited};
 use crate::token::{rejected, user};
@@ -70,7 +71,7 @@ fn no_token_header_or_path_earns_more() {
 fn each_replica_is_stricter_while_redis_is_down() {
     let mut site = start();
     site.redis.kill();
-    eventually("both replicas know", || site.fleet.iter().all(|ration| ration.stats()["store_up"] == false));
+    wait_until_down(&site.fleet);
     let admitted = |request: &dyn Fn(usize) -> Http| (0..30).filter(|&n| request(n).send().status == 200).count();
     assert_eq!(admitted(&|n| upload(&site, "203.0.113.1", &format!("a{n}"))), 2 * 4);
     assert_eq!(admitted(&|n| upload(&site, &client(n), "b")), 2 * 2);
