@@ -24,7 +24,9 @@ pub use grpc::{
 };
 pub use port::{free_address, free_port};
 pub use process::{Process, Signal, program};
-pub use ration::{Ration, RationBuilder, fixed_window, in_both_stores, per_user, ration_binary, run_ration};
+pub use ration::{
+    Ration, RationBuilder, assign_ports, fixed_window, in_both_stores, per_user, ration_binary, run_ration,
+};
 pub use store::{Redis, RedisBuilder};
 pub use upstream::Upstream;
 pub use wait::{PATIENCE, block_on, clear_of_the_hour, clear_of_window_turn, eventually, eventually_eq, within};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Command, Output};
 use std::sync::OnceLock;
 use std::{env, fs};
 
@@ -50,6 +50,17 @@ pub fn in_both_stores(builder: RationBuilder, check: impl Fn(&Ration)) {
         clear_of_the_hour();
         check(&builder.start());
     }
+}
+
+/// Puts the listeners of a server that the test starts by itself on free loopback ports.
+/// Returns those of HTTP, gRPC, the debug pages and the admin API.
+pub fn assign_ports(command: &mut Command) -> [SocketAddr; 4] {
+    ["", "GRPC_", "DEBUG_", "ADMIN_"].map(|prefix| {
+        let address = free_address();
+        command.env(format!("{prefix}HOST"), address.ip().to_string());
+        command.env(format!("{prefix}PORT"), address.port().to_string());
+        address
+    })
 }
 
 /// Describes a replica. Start it several times for a fleet.
@@ -115,6 +126,17 @@ impl RationBuilder {
             eventually_eq(|| (ration.reaches_store(), ration.stat("replicas")), (true, replicas));
         }
         fleet
+    }
+
+    /// Starts a replica that must exit with an error that says `reason`. Returns its log.
+    #[track_caller]
+    pub fn assert_refused(&self, reason: &str) -> String {
+        let mut ration = self.spawn();
+        let (status, log) = (ration.wait_for_exit(), ration.log());
+        // A signal gives no code, and a panic gives 101.
+        assert!(matches!(status.code(), Some(1 | 2)), "{status}");
+        assert!(log.contains(reason), "the log does not say {reason:?}");
+        log
     }
 
     /// Starts a replica without waiting for it.

@@ -121,9 +121,7 @@ fn settings_that_would_leave_it_open_or_absent_stop_the_start() {
         (shop().env("ADMIN_TOKENS_FILE", malformed.path().display()), ":2: write a token as"),
         (shop().env("ADMIN_PORT", taken.local_addr().unwrap().port()), "cannot listen for the admin API"),
     ] {
-        let mut ration = builder.spawn();
-        assert!(!ration.wait_for_exit().success());
-        assert!(ration.log().contains(message) && !ration.log().contains("lone-secret"), "{}", ration.log());
+        assert!(!builder.assert_refused(message).contains("lone-secret"));
     }
 }
 

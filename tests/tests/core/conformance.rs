@@ -67,9 +67,8 @@ fn run(case: Case, with_redis: bool) {
     let builder = case.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value));
     let builder = case.config.iter().fold(builder, |builder, (name, text)| builder.file(name, text));
     if case.invalid {
-        let mut ration = builder.spawn();
-        assert!(!ration.wait_for_exit().success());
-        assert!(case.config.keys().any(|name| ration.log().contains(name)), "the error names no file");
+        let log = builder.assert_refused("");
+        assert!(case.config.keys().any(|name| log.contains(name)), "the error names no file: {log}");
         return;
     }
 

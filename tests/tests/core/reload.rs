@@ -91,9 +91,7 @@ fn a_bad_edit_is_logged_and_the_old_rules_keep_running() {
 
 #[test]
 fn a_bad_config_at_start_exits_naming_the_file_and_line() {
-    let mut ration = Ration::builder().config(BAD_UNIT_ON_LINE_4).spawn();
-    assert!(!ration.wait_for_exit().success());
-    assert!(ration.log().contains("limits.yaml:4"));
+    Ration::builder().config(BAD_UNIT_ON_LINE_4).assert_refused("limits.yaml:4");
 }
 
 #[test]

@@ -9,8 +9,8 @@ use std::path::Path;
 
 use ration_proto::envoy::xds::{RateLimitDescriptor, RateLimitUnit};
 use ration_tests::{
-    Envoy, Http, Process, Redis, Upstream, clear_of_the_hour, eventually, eventually_eq, fixed_window, free_address,
-    ration_binary,
+    Envoy, Http, Process, Redis, Upstream, assign_ports, clear_of_the_hour, eventually, eventually_eq, fixed_window,
+    free_address, ration_binary,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -36,12 +36,7 @@ impl Pod {
         {
             command.env(name, value.strip_prefix('/').map_or(value.into(), |path| root.join(path)));
         }
-        let [http, grpc, debug, _] = ["", "GRPC_", "DEBUG_", "ADMIN_"].map(|prefix| {
-            let address = free_address();
-            command.env(format!("{prefix}HOST"), address.ip().to_string());
-            command.env(format!("{prefix}PORT"), address.port().to_string());
-            address
-        });
+        let [http, grpc, debug, _] = assign_ports(&mut command);
         let mut process = Process::spawn("ratelimit", command);
         process.wait_until_ready(|| Http::get(http, "/healthcheck").try_send().is_ok_and(|reply| reply.body == "OK"));
         Self { process, grpc, debug }

@@ -95,9 +95,8 @@ fn a_value_that_cannot_be_honoured_stops_start_up_with_the_variable_and_the_reas
         ("GRPC_PORT", "", "empty"),
         ("REDIS_TIMEOUT", "", "duration"),
     ] {
-        let mut ration = per_user(2).env(name, value).spawn();
-        assert!(!ration.wait_for_exit().success());
-        assert!(ration.log().contains(&format!("'{name}'")) && ration.log().contains(reason), "{}", ration.log());
+        let log = per_user(2).env(name, value).assert_refused(reason);
+        assert!(log.contains(&format!("'{name}'")), "{log}");
     }
 }
 

@@ -138,8 +138,7 @@ fn settings_that_could_never_work_stop_start_up() {
         ("CONFIG_GRPC_XDS_CLIENT_TLS_KEY", &absent, "or neither"),
         ("CONFIG_GRPC_XDS_SERVER_TLS_CACERT", &absent, "absent.crt"),
     ] {
-        let mut ration = forced(address).env("CONFIG_GRPC_XDS_SERVER_USE_TLS", true).env(name, value).spawn();
-        assert!(!ration.wait_for_exit().success());
-        assert!(ration.log().contains(reason) && !ration.log().contains("hush"), "{}", ration.log());
+        let log = forced(address).env("CONFIG_GRPC_XDS_SERVER_USE_TLS", true).env(name, value).assert_refused(reason);
+        assert!(!log.contains("hush"), "{log}");
     }
 }

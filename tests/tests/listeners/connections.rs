@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
-use ration_tests::{Http, Process, free_address, program, ration_binary};
+use ration_tests::{Http, Process, assign_ports, program, ration_binary};
 
 use crate::tls::{Files, secure};
 use crate::wire::{GOAWAY, PING, Wire, connect, hit};
@@ -25,13 +25,9 @@ fn silent_connections_push_out_each_other_and_not_a_caller() {
 
 #[test]
 fn a_flood_on_one_port_leaves_open_files_for_the_others() {
-    let (grpc, http, debug, admin) = (free_address(), free_address(), free_address(), free_address());
     let mut command = Process::command(program("prlimit"), None);
     command.arg("--nofile=64:256").arg(ration_binary());
-    for (prefix, address) in [("", http), ("GRPC_", grpc), ("DEBUG_", debug), ("ADMIN_", admin)] {
-        command.env(format!("{prefix}HOST"), address.ip().to_string());
-        command.env(format!("{prefix}PORT"), address.port().to_string());
-    }
+    let [http, grpc, ..] = assign_ports(&mut command);
     let mut ration = Process::spawn("ration with few files", command);
     ration.wait_until_listening(http);
     ration.wait_for_log("the open-file limit allows fewer");

@@ -47,10 +47,3 @@ fn assert_withstands(ration: &Ration, mebibytes: u64, abuse: impl FnOnce()) {
     println!("memory grew by {growth} MiB");
     assert!(growth < mebibytes);
 }
-
-#[track_caller]
-fn assert_refuses_to_start(builder: &RationBuilder, message: &str) {
-    let mut ration = builder.spawn();
-    assert_eq!(ration.wait_for_exit().code(), Some(1));
-    ration.wait_for_log(message);
-}

@@ -11,8 +11,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use tempfile::TempDir;
 
+use crate::shop;
 use crate::wire::{Wire, connect};
-use crate::{assert_refuses_to_start, shop};
 
 pub type Secure = Wire<StreamOwned<ClientConnection, TcpStream>>;
 
@@ -162,11 +162,11 @@ fn rsa_certificates_without_extended_key_usage_work_even_when_saved_on_windows()
 #[test]
 fn settings_that_cannot_work_stop_the_start() {
     let files = Files::new();
-    assert_refuses_to_start(&shop().env("GRPC_SERVER_USE_TLS", true), "needs both GRPC_SERVER_TLS_CERT");
-    assert_refuses_to_start(&files.serve(shop()).env("GRPC_CLIENT_TLS_SAN", "envoy"), "needs GRPC_CLIENT_TLS_CACERT");
-    assert_refuses_to_start(&files.mutual().env("GRPC_CLIENT_TLS_SAN", "a b"), "not a host name");
+    shop().env("GRPC_SERVER_USE_TLS", true).assert_refused("needs both GRPC_SERVER_TLS_CERT");
+    files.serve(shop()).env("GRPC_CLIENT_TLS_SAN", "envoy").assert_refused("needs GRPC_CLIENT_TLS_CACERT");
+    files.mutual().env("GRPC_CLIENT_TLS_SAN", "a b").assert_refused("not a host name");
     fs::write(files.path("ca.crt"), "").unwrap();
-    assert_refuses_to_start(&files.mutual(), "ca.crt for TLS: it holds no PEM certificate");
+    files.mutual().assert_refused("ca.crt for TLS: it holds no PEM certificate");
     fs::remove_file(files.path("tls.key")).unwrap();
-    assert_refuses_to_start(&files.serve(shop()), "tls.key for TLS: No such file");
+    files.serve(shop()).assert_refused("tls.key for TLS: No such file");
 }

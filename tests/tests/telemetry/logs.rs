@@ -2,7 +2,7 @@ use std::process::Command;
 
 use ration_proto::Entry;
 use ration_tests::load::{Keys, Load};
-use ration_tests::{Http, Process, Ration, eventually, free_address, ration_binary, request};
+use ration_tests::{Http, Process, Ration, assign_ports, eventually, ration_binary, request};
 use ring::hmac;
 use serde_json::{Value, json};
 
@@ -79,16 +79,11 @@ fn a_log_that_nobody_reads_costs_no_decision() {
     let rule = format!("{{key: user, rate_limit: {{name: {}, unit: hour, requests_per_unit: 0}}}}", "n".repeat(4000));
     std::fs::write(&config, format!("domain: shop\ndescriptors: [{rule}]")).unwrap();
     assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-    let [http, grpc, debug, admin] = [(); 4].map(|()| free_address());
     // Opened for reading too, the pipe has a reader that never reads.
     let mut command = Process::command("/bin/sh", None);
     command.args(["-c", r#"exec "$0" --config "$1" --log-denials 2<>"$2""#]).args([ration_binary(), config, pipe]);
     command.env("LOG_DENIALS_PER_SECOND", "1000000").env("DRAIN_DELAY", "0s");
-    for (prefix, address) in [("", http), ("GRPC_", grpc), ("DEBUG_", debug), ("ADMIN_", admin)] {
-        command
-            .env(format!("{prefix}HOST"), address.ip().to_string())
-            .env(format!("{prefix}PORT"), address.port().to_string());
-    }
+    let [http, grpc, debug, _] = assign_ports(&mut command);
     let mut ration = Process::spawn("ration", command);
     ration.wait_until_ready(|| Http::get(http, "/healthcheck").try_send().is_ok());
 

@@ -93,8 +93,6 @@ fn a_bad_setting_stops_the_start_and_is_named() {
         ("EXTRA_TAGS", "zone", "key:value"),
         ("NEAR_LIMIT_RATIO", "80", "from 0 to 1"),
     ] {
-        let mut ration = sending_to(free_address()).env("USE_DOG_STATSD", true).env(name, value).spawn();
-        assert!(!ration.wait_for_exit().success());
-        assert!(ration.log().contains(message), "{name}");
+        sending_to(free_address()).env("USE_DOG_STATSD", true).env(name, value).assert_refused(message);
     }
 }
