@@ -139,13 +139,27 @@ impl Process {
         let _ = self.child.wait();
     }
 
-    /// Linux only.
     pub fn resident_bytes(&self) -> u64 {
-        let status = fs::read_to_string(self.proc_folder().join("status")).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("a running process");
-        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
+        self.status("VmRSS") * 1024
     }
 
+    /// The most memory that it has ever had resident.
+    pub fn peak_bytes(&self) -> u64 {
+        self.status("VmHWM") * 1024
+    }
+
+    pub fn open_files(&self) -> usize {
+        fs::read_dir(self.proc_folder().join("fd")).unwrap().count()
+    }
+
+    /// The first number of a line in the kernel's status of the process.
+    pub fn status(&self, field: &str) -> u64 {
+        let status = fs::read_to_string(self.proc_folder().join("status")).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        line.expect("a running process").split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    /// Linux only, like the figures that are read from it.
     pub fn proc_folder(&self) -> PathBuf {
         Path::new("/proc").join(self.id().to_string())
     }

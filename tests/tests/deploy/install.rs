@@ -176,7 +176,7 @@ fn a_flood_of_new_keys_stays_within_the_memory_limit() {
     assert!(has_turned_over, "{}", pod.stats());
 
     let limit = text(&pod.container()["resources"]["limits"]["memory"]).strip_suffix("Mi").unwrap().parse().unwrap();
-    let peak = pod.status("VmHWM") / 1024;
+    let peak = pod.process.peak_bytes() >> 20;
     println!("peak of {peak} MiB under a limit of {limit} MiB: {}", pod.stats());
     assert!(peak < limit);
 }

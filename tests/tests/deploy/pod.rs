@@ -76,7 +76,7 @@ impl Pod {
                 pod.process.wait_until_ready(|| probe(container, &pod.ports, kind));
             }
         }
-        assert_ne!(pod.status("Uid"), 0);
+        assert_ne!(pod.process.status("Uid"), 0);
         pod
     }
 
@@ -99,13 +99,6 @@ impl Pod {
     /// Brings the mounted files up to date.
     pub fn sync(&self, cluster: &Cluster) {
         mount(cluster, &self.spec, self.root.path());
-    }
-
-    /// The first number of a line in the kernel's status of the process.
-    pub fn status(&self, field: &str) -> u64 {
-        let status = fs::read_to_string(self.process.proc_folder().join("status")).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap();
-        line.split_whitespace().next().unwrap().parse().unwrap()
     }
 }
 

@@ -18,7 +18,7 @@ fn silent_connections_push_out_each_other_and_not_a_caller() {
 
     assert!(Wire::connect(ration.grpc).is_served() && caller.is_served());
     assert_eq!(Http::get(ration.http, "/healthcheck").send().status, 200);
-    assert!(std::fs::read_dir(ration.proc_folder().join("fd")).unwrap().count() < 80);
+    assert!(ration.open_files() < 80);
     ration.wait_for_log("the listener is full");
     drop(silent);
 }
@@ -35,7 +35,7 @@ fn a_flood_on_one_port_leaves_open_files_for_the_others() {
     let silent: Vec<_> = (0..300).map(|_| connect(grpc)).collect();
     assert!(Wire::connect(grpc).is_served());
     assert_eq!(Http::get(http, "/healthcheck").send().status, 200);
-    assert!(std::fs::read_dir(ration.proc_folder().join("fd")).unwrap().count() > 128, "the soft limit is raised");
+    assert!(ration.open_files() > 128, "the soft limit is raised");
     assert!(!ration.log().contains("cannot accept"));
     drop(silent);
 }

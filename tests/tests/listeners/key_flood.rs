@@ -3,7 +3,7 @@
 use ration_tests::load::{Keys, Load};
 use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_window_turn};
 
-use crate::{MIB, peak_bytes};
+use crate::MIB;
 
 const RULES: &str = "
 domain: shop
@@ -32,7 +32,7 @@ fn assert_flood_changes_nothing(ration: &Ration) {
     assert!(!ration.hit("shop", "account=locked").allowed());
     let mut load = new_keys(ration, "user={}", 1000);
     load.run();
-    let (before, capacity) = (peak_bytes(ration), CAP * ration.stat("counters") / ration.stat("counter_bytes"));
+    let (before, capacity) = (ration.peak_bytes(), CAP * ration.stat("counters") / ration.stat("counter_bytes"));
 
     load.calls = capacity;
     for _ in 0..10 {
@@ -40,7 +40,7 @@ fn assert_flood_changes_nothing(ration: &Ration) {
         assert_eq!((tally.denied(), tally.failed()), (0, 0));
         assert!(ration.stat("counter_bytes") < CAP + CAP / 20, "{}", ration.stats());
     }
-    let growth = peak_bytes(ration) - before;
+    let growth = ration.peak_bytes() - before;
     println!("{} keys grew memory by {} KiB: {}", 10 * capacity, growth >> 10, ration.stats());
     assert!(growth < 6 * CAP);
     assert!(ration.stat("evicted") > 5 * capacity);

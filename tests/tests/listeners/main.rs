@@ -28,22 +28,15 @@ fn denying_with_body(size: usize) -> RationBuilder {
     ))
 }
 
-/// The most memory that it has ever had resident.
-fn peak_bytes(ration: &Ration) -> u64 {
-    let status = std::fs::read_to_string(ration.proc_folder().join("status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
-}
-
 /// Runs `abuse`, after which other callers must be served and memory must not have grown by `mebibytes`.
 #[track_caller]
 fn assert_withstands(ration: &Ration, mebibytes: u64, abuse: impl FnOnce()) {
     let mut bystander = wire::Wire::connect(ration.grpc);
     assert!(bystander.is_served());
-    let before = peak_bytes(ration);
+    let before = ration.peak_bytes();
     abuse();
     assert!(bystander.is_served() && wire::Wire::connect(ration.grpc).is_served());
-    let growth = (peak_bytes(ration) - before) / MIB;
+    let growth = (ration.peak_bytes() - before) / MIB;
     println!("memory grew by {growth} MiB");
     assert!(growth < mebibytes);
 }

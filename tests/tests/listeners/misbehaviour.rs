@@ -127,18 +127,17 @@ fn never_opening_the_window() {
 #[test]
 fn never_reading() {
     let ration = denying_with_body(10_000).env("GRPC_PING_INTERVAL", "1s").start();
-    let open_files = || std::fs::read_dir(ration.proc_folder().join("fd")).unwrap().count();
     let mut client = Wire::connect(ration.grpc);
     assert!(client.is_served());
-    let (before, files) = (crate::peak_bytes(&ration), open_files());
+    let (before, files) = (ration.peak_bytes(), ration.open_files());
     client.io.set_write_timeout(Some(Duration::from_millis(200))).unwrap();
     (0..20_000).for_each(|_| _ = client.call(&hit("user=al")));
     let _ = client.send();
 
     assert!(Wire::connect(ration.grpc).is_served());
-    eventually("the connection is closed", || open_files() < files);
+    eventually("the connection is closed", || ration.open_files() < files);
     assert!(ration.stat("decisions") < 10_000, "it stops taking calls");
-    assert!(crate::peak_bytes(&ration) - before < 48 * crate::MIB);
+    assert!(ration.peak_bytes() - before < 48 * crate::MIB);
 }
 
 #[test]
