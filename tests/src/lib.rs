@@ -7,6 +7,7 @@ mod certificates;
 mod envoy;
 pub mod fleet;
 mod grpc;
+mod kubelet;
 pub mod load;
 mod port;
 mod process;
@@ -22,6 +23,7 @@ pub use envoy::Envoy;
 pub use grpc::{
     Grpc, SHOULD_RATE_LIMIT, Verdict, channel, descriptor, framed, overridden, request, request_of, weighted,
 };
+pub use kubelet::project_volume;
 pub use port::{free_address, free_port};
 pub use process::{Process, Signal, program};
 pub use ration::{

@@ -1,13 +1,12 @@
 //! Loading the config at start and following its edits.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::time::Duration;
 
 use ration_tests::{
-    Ration, Verdict, clear_of_the_hour, fixed_window, in_both_stores, per_user, request_of, run_ration, weighted,
-    within,
+    Ration, Verdict, clear_of_the_hour, fixed_window, in_both_stores, per_user, project_volume, request_of, run_ration,
+    weighted, within,
 };
 use tempfile::TempDir;
 
@@ -26,19 +25,6 @@ fn limit(ration: &Ration) -> Option<u32> {
 #[track_caller]
 fn assert_limit_becomes(ration: &Ration, expected: Option<u32>) {
     within(PROMISED, &format!("the limit is {expected:?}"), || limit(ration) == expected);
-}
-
-/// Updates a mount as the kubelet does: a new folder, then one swap of the link `..data`.
-fn publish_config_map(mount: &Path, limit: u64) {
-    let (version, previous) = (format!("..version_{limit}"), fs::read_link(mount.join("..data")));
-    fs::create_dir_all(mount.join(&version)).unwrap();
-    fs::write(mount.join(&version).join("limits.yaml"), limit_of(limit)).unwrap();
-    symlink(&version, mount.join("..data_tmp")).unwrap();
-    fs::rename(mount.join("..data_tmp"), mount.join("..data")).unwrap();
-    match previous {
-        Ok(previous) => fs::remove_dir_all(mount.join(previous)).unwrap(),
-        Err(_) => symlink("..data/limits.yaml", mount.join("limits.yaml")).unwrap(),
-    }
 }
 
 #[test]
@@ -65,12 +51,13 @@ fn files_may_come_and_go() {
 fn a_config_map_is_followed_under_default_settings() {
     let root = TempDir::new().unwrap();
     let mount = root.path().join("ratelimit/config");
-    publish_config_map(&mount, 1);
+    let publish = |limit| project_volume(&mount, &[("limits.yaml", limit_of(limit))]);
+    publish(1);
     let by_flag = |path: &Path| Ration::builder().args(["--config", path.to_str().unwrap()]).start();
     let by_environment = Ration::builder().env("RUNTIME_ROOT", root.path().display()).start();
     let readers = [by_environment, by_flag(&mount), by_flag(&mount.join("limits.yaml"))];
     for limit in [2, 3] {
-        publish_config_map(&mount, limit.into());
+        publish(limit.into());
         readers.iter().for_each(|ration| assert_limit_becomes(ration, Some(limit)));
     }
 }

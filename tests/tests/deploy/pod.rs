@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::net::{SocketAddr, TcpStream};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use ration_tests::{Http, Process, free_address, program, ration_binary};
+use ration_tests::{Http, Process, free_address, program, project_volume, ration_binary};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -124,7 +124,7 @@ fn mount(cluster: &Cluster, spec: &Value, root: &Path) {
     for mount in items(&spec["containers"][0]["volumeMounts"]) {
         assert!(mount["subPath"].is_null(), "a kubelet never updates {mount}");
         let volume = named(&spec["volumes"], text(&mount["name"]));
-        let mut files = BTreeMap::new();
+        let mut files = Vec::<(String, String)>::new();
         if let Some(name) = volume["configMap"]["name"].as_str() {
             let data = cluster.get(&format!("configmap/{name}"))["data"].take();
             files.extend(data.as_object().into_iter().flatten().map(|(name, file)| (name.clone(), text(file).into())));
@@ -133,18 +133,6 @@ fn mount(cluster: &Cluster, spec: &Value, root: &Path) {
             let file = |item: &Value| (text(&item["path"]).into(), secret(cluster, &source["name"], &item["key"]));
             files.extend(items(&source["items"]).iter().map(file));
         }
-        project(&under(root, text(&mount["mountPath"])), &files);
-    }
-}
-
-/// A kubelet's layout: each file links into `..data`, a link that is swapped in one step.
-fn project(folder: &Path, files: &BTreeMap<String, String>) {
-    let version = format!("..{:x}", fastrand::u64(..));
-    fs::create_dir_all(folder.join(&version)).unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.join(&version).join(name), text).unwrap());
-    symlink(&version, folder.join("..data_tmp")).unwrap();
-    fs::rename(folder.join("..data_tmp"), folder.join("..data")).unwrap();
-    for name in files.keys().filter(|name| !folder.join(name).exists()) {
-        symlink(Path::new("..data").join(name), folder.join(name)).unwrap();
+        project_volume(&under(root, text(&mount["mountPath"])), &files);
     }
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 use ration_proto::envoy::xds::{RateLimitDescriptor, RateLimitUnit};
 use ration_tests::{
     Envoy, Http, Process, Redis, Upstream, assign_ports, clear_of_the_hour, eventually, eventually_eq, fixed_window,
-    free_address, ration_binary,
+    free_address, project_volume, ration_binary,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -52,16 +52,8 @@ impl Pod {
     }
 }
 
-/// Mounts a ConfigMap, or updates it, as the kubelet does.
-fn mount_config(root: &Path, revision: u32, text: &str) {
-    let (folder, version) = (root.join("data/ratelimit/config"), format!("..2027_01_0{revision}"));
-    fs::create_dir_all(folder.join(&version)).unwrap();
-    fs::write(folder.join(&version).join("config.yaml"), text).unwrap();
-    symlink(version, folder.join("..data_tmp")).unwrap();
-    fs::rename(folder.join("..data_tmp"), folder.join("..data")).unwrap();
-    if revision == 1 {
-        symlink("..data/config.yaml", folder.join("config.yaml")).unwrap();
-    }
+fn mount_config(root: &Path, text: &str) {
+    project_volume(&root.join("data/ratelimit/config"), &[("config.yaml", text)]);
 }
 
 fn start_envoy(upstream: &Upstream, cluster: &Value, domain: &str, actions: &Value) -> Envoy {
@@ -92,13 +84,13 @@ fn admitted(envoy: &Envoy, user: &str) -> usize {
 fn under_istio_it_limits_and_follows_its_config_map() {
     clear_of_the_hour();
     let (root, redis, upstream) = (TempDir::new().unwrap(), Redis::start(), Upstream::start());
-    mount_config(root.path(), 1, &fixed_window("ratelimit", "PATH", 3, "hour"));
+    mount_config(root.path(), &fixed_window("ratelimit", "PATH", 3, "hour"));
     let pod = Pod::start(root.path(), &format!("LOG_LEVEL=debug REDIS_URL={}", redis.address));
     pod.wait_for_redis();
     let envoy = start_envoy(&upstream, &pod.cluster(), "ratelimit", &json!([header_action(":path", "PATH")]));
     assert_eq!(admitted(&envoy, "al"), 3);
 
-    mount_config(root.path(), 2, &fixed_window("ratelimit", "PATH", 5, "hour"));
+    mount_config(root.path(), &fixed_window("ratelimit", "PATH", 5, "hour"));
     eventually("the new limit is in force", || Http::get(pod.debug, "/rlconfig").send().body.contains("unit=5"));
     assert_eq!(admitted(&envoy, "al"), 2);
     assert_eq!(upstream.received().len(), 5);
@@ -108,7 +100,7 @@ fn under_istio_it_limits_and_follows_its_config_map() {
 fn under_contour_it_starts_before_its_redis_and_limits() {
     clear_of_the_hour();
     let (root, address, upstream) = (TempDir::new().unwrap(), free_address(), Upstream::start());
-    mount_config(root.path(), 1, &fixed_window("contour", "remote_address", 3, "hour"));
+    mount_config(root.path(), &fixed_window("contour", "remote_address", 3, "hour"));
     let pod = Pod::start(root.path(), &format!("LOG_LEVEL=debug REDIS_URL=localhost:{}", address.port()));
     let redis = Redis::builder().start_at(address);
     pod.wait_for_redis();
