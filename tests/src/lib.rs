@@ -7,6 +7,7 @@ mod certificates;
 mod envoy;
 pub mod fleet;
 mod grpc;
+pub mod http2;
 mod kubelet;
 pub mod load;
 mod port;

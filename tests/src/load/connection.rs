@@ -10,21 +10,11 @@ use mio::net::TcpStream;
 use mio::{Interest, Registry, Token};
 
 use super::{Call, Load, Outcome};
+use crate::http2::{
+    ACK, DATA, END_HEADERS, END_STREAM, FRAME_HEAD, GOAWAY, HEADERS, MAX_FRAME, PING, PREFACE, RST_STREAM, SETTINGS,
+    WINDOW_UPDATE, put_frame,
+};
 
-const DATA: u8 = 0;
-const HEADERS: u8 = 1;
-const RST_STREAM: u8 = 3;
-const SETTINGS: u8 = 4;
-const PING: u8 = 6;
-const GOAWAY: u8 = 7;
-const WINDOW_UPDATE: u8 = 8;
-
-const END_STREAM: u8 = 1;
-const ACK: u8 = 1;
-const END_HEADERS: u8 = 4;
-
-const FRAME_HEAD: usize = 9;
-const LARGEST_FRAME: usize = 16_384;
 const FIRST_WINDOW: i64 = 65_535;
 const RECEIVE_WINDOW: u32 = 1 << 28;
 const MAX_CONCURRENT_STREAMS: [u8; 2] = [0, 3];
@@ -58,7 +48,7 @@ impl Connection {
         let mut connection = Self {
             socket,
             takes_calls: true,
-            output: b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec(),
+            output: PREFACE.to_vec(),
             input: Vec::new(),
             first_headers: Some(first_headers(load)),
             next_stream: 1,
@@ -89,7 +79,7 @@ impl Connection {
     pub fn send(&mut self, message: &[u8], key: u32, sent: Duration) {
         let (stream, first_headers) = (self.next_stream, self.first_headers.take());
         self.put(HEADERS, END_HEADERS, stream, first_headers.as_deref().unwrap_or(&LATER_HEADERS));
-        let mut pieces = message.chunks(LARGEST_FRAME).peekable();
+        let mut pieces = message.chunks(MAX_FRAME).peekable();
         while let Some(piece) = pieces.next() {
             self.put(DATA, if pieces.peek().is_none() { END_STREAM } else { 0 }, stream, piece);
         }
@@ -179,9 +169,7 @@ impl Connection {
     }
 
     fn put(&mut self, kind: u8, flags: u8, stream: u32, payload: &[u8]) {
-        let ([_, l0, l1, l2], [s0, s1, s2, s3]) = ((payload.len() as u32).to_be_bytes(), stream.to_be_bytes());
-        self.output.extend_from_slice(&[l0, l1, l2, kind, flags, s0, s1, s2, s3]);
-        self.output.extend_from_slice(payload);
+        put_frame(&mut self.output, kind, flags, stream, payload);
     }
 }
 

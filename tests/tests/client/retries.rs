@@ -7,21 +7,20 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use ration_client::Error;
+use ration_tests::http2::{
+    DATA, END_HEADERS, END_STREAM, Frame, GOAWAY, HEADERS, PREFACE, RST_STREAM, SETTINGS, put_frame,
+};
 use ration_tests::{eventually, free_address};
 
 use crate::{Directory, ROOMY, builder, check, shop, spent};
-
-const DATA: u8 = 0;
-const HEADERS: u8 = 1;
-const RST_STREAM: u8 = 3;
-const SETTINGS: u8 = 4;
-const GOAWAY: u8 = 7;
 
 /// What the replica writes when a check arrives on a stream.
 type Misdeed = fn(u32) -> Vec<u8>;
 
 fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
-    [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+    let mut bytes = Vec::new();
+    put_frame(&mut bytes, kind, flags, stream, payload);
+    bytes
 }
 
 fn reset(stream: u32, reason: u32) -> Vec<u8> {
@@ -34,7 +33,7 @@ fn go_away(last_stream: u32, reason: u32) -> Vec<u8> {
 
 /// `:status: 200` and a `grpc-status`, ending the stream.
 fn status(stream: u32, code: &[u8; 2]) -> Vec<u8> {
-    frame(HEADERS, 5, stream, &[b"\x88\x00\x0bgrpc-status\x02", &code[..]].concat())
+    frame(HEADERS, END_HEADERS | END_STREAM, stream, &[b"\x88\x00\x0bgrpc-status\x02", &code[..]].concat())
 }
 
 /// Returns its address, and how many checks it has read.
@@ -51,15 +50,11 @@ fn replica(misdeed: Misdeed) -> (SocketAddr, Arc<AtomicUsize>) {
 }
 
 fn serve(mut socket: TcpStream, misdeed: Misdeed, checks: &AtomicUsize) -> io::Result<()> {
-    socket.read_exact(&mut [0; 24])?;
+    socket.read_exact(&mut [0; PREFACE.len()])?;
     socket.write_all(&frame(SETTINGS, 0, 0, &[]))?;
     loop {
-        let mut head = [0; 9];
-        socket.read_exact(&mut head)?;
-        let [high, middle, low, kind, _, stream @ ..] = head;
-        let (length, stream) = (u32::from_be_bytes([0, high, middle, low]), u32::from_be_bytes(stream));
-        socket.read_exact(&mut vec![0; length as usize])?;
-        match (kind, length) {
+        let Frame { kind, stream, payload, .. } = Frame::read(&mut socket)?;
+        match (kind, payload.len()) {
             // A health probe is an empty message, and gets UNIMPLEMENTED.
             (DATA, 5) => socket.write_all(&status(stream, b"12"))?,
             (DATA, _) => {

@@ -3,10 +3,11 @@
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
+use ration_tests::http2::{GOAWAY, PING};
 use ration_tests::{Http, Process, assign_ports, program, ration_binary};
 
 use crate::tls::{Files, secure};
-use crate::wire::{GOAWAY, PING, Wire, connect, hit};
+use crate::wire::{Wire, connect, hit};
 use crate::{denying_with_body, shop};
 
 #[test]

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
+use ration_tests::http2::GOAWAY;
 use ration_tests::load::Load;
 use ration_tests::{Http, Ration, SHOULD_RATE_LIMIT, Signal, block_on, channel, eventually, eventually_eq};
 use tonic_health::pb::HealthCheckRequest;
@@ -11,7 +12,7 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
 use crate::shop;
-use crate::wire::{GOAWAY, Wire, connect};
+use crate::wire::{Wire, connect};
 
 /// One that never speaks, one in the middle of an HTTP body, and one in the middle of a call.
 fn stubborn_clients(ration: &Ration) -> ([TcpStream; 2], Wire) {

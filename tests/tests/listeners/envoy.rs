@@ -1,10 +1,11 @@
 //! A healthy Envoy must never look like an attack.
 
+use ration_tests::http2::{DATA, END_STREAM};
 use ration_tests::{Envoy, Ration, SHOULD_RATE_LIMIT, Signal, Upstream, eventually, eventually_eq, free_address};
 use serde_json::{Value, json};
 
 use crate::tls::Files;
-use crate::wire::{DATA, Wire, hit};
+use crate::wire::{Wire, hit};
 use crate::{LIMIT, shop};
 
 /// Fails closed. Returns the address of its admin pages too.
@@ -77,7 +78,7 @@ fn thousands_of_calls_may_be_in_flight_at_once() {
     for _ in 0..3 {
         let streams: Vec<_> = (0..4000).map(|_| client.open(SHOULD_RATE_LIMIT)).collect();
         streams.iter().for_each(|&stream| client.frame(DATA, 0, stream, &message));
-        streams.iter().for_each(|&stream| client.frame(DATA, crate::wire::END_STREAM, stream, &[]));
+        streams.iter().for_each(|&stream| client.frame(DATA, END_STREAM, stream, &[]));
         for _ in streams {
             client.until(|frame| frame.kind == DATA).unwrap();
         }

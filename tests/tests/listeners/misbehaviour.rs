@@ -3,11 +3,11 @@
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
+use ration_tests::http2::{CONTINUATION, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS, MAX_FRAME, PING};
 use ration_tests::{PATIENCE, SHOULD_RATE_LIMIT, eventually};
 
 use crate::tls::Files;
-use crate::wire::{CONTINUATION, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS, MAX_FRAME, PING, Wire};
-use crate::wire::{call_headers, connect, header, hit};
+use crate::wire::{Wire, call_headers, connect, header, hit};
 use crate::{assert_withstands, denying_with_body, shop};
 
 /// The prefix of the largest message that is accepted.

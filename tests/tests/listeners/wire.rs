@@ -5,30 +5,10 @@ use std::net::{SocketAddr, TcpStream};
 
 use prost::Message;
 use ration_proto::rls::RateLimitResponse;
+use ration_tests::http2::{
+    ACK, DATA, END_HEADERS, END_STREAM, Frame, HEADERS, PING, PREFACE, RST_STREAM, SETTINGS, WINDOW_UPDATE, put_frame,
+};
 use ration_tests::{PATIENCE, SHOULD_RATE_LIMIT, framed, request};
-
-pub const DATA: u8 = 0;
-pub const HEADERS: u8 = 1;
-pub const RST_STREAM: u8 = 3;
-pub const SETTINGS: u8 = 4;
-pub const PING: u8 = 6;
-pub const GOAWAY: u8 = 7;
-pub const WINDOW_UPDATE: u8 = 8;
-pub const CONTINUATION: u8 = 9;
-
-pub const END_STREAM: u8 = 1;
-pub const ACK: u8 = 1;
-pub const END_HEADERS: u8 = 4;
-
-pub const MAX_FRAME: usize = 16_384;
-
-#[derive(Debug)]
-pub struct Frame {
-    pub kind: u8,
-    pub flags: u8,
-    pub stream: u32,
-    pub payload: Vec<u8>,
-}
 
 /// Frames gather until [`Self::send`], so that many can leave in one write.
 pub struct Wire<T = TcpStream> {
@@ -69,7 +49,7 @@ impl Wire {
 impl<T: Read + Write> Wire<T> {
     /// Opens its windows wide, as Envoy does.
     pub fn over(io: T) -> Self {
-        let mut wire = Self { io, unsent: b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec(), next_stream: 1 };
+        let mut wire = Self { io, unsent: PREFACE.to_vec(), next_stream: 1 };
         wire.set_stream_window(1 << 28);
         wire.frame(WINDOW_UPDATE, 0, 0, &(1u32 << 30).to_be_bytes());
         wire
@@ -80,10 +60,7 @@ impl<T: Read + Write> Wire<T> {
     }
 
     pub fn frame(&mut self, kind: u8, flags: u8, stream: u32, payload: &[u8]) {
-        self.unsent.extend(&(payload.len() as u32).to_be_bytes()[1..]);
-        self.unsent.extend([kind, flags]);
-        self.unsent.extend(stream.to_be_bytes());
-        self.unsent.extend(payload);
+        put_frame(&mut self.unsent, kind, flags, stream, payload);
     }
 
     pub fn open(&mut self, path: &str) -> u32 {
@@ -111,12 +88,7 @@ impl<T: Read + Write> Wire<T> {
 
     /// The next frame, which is not acknowledged.
     pub fn read(&mut self) -> io::Result<Frame> {
-        let mut head = [0; 9];
-        self.io.read_exact(&mut head)?;
-        let [a, b, c, kind, flags, stream @ ..] = head;
-        let mut payload = vec![0; u32::from_be_bytes([0, a, b, c]) as usize];
-        self.io.read_exact(&mut payload)?;
-        Ok(Frame { kind, flags, stream: u32::from_be_bytes(stream), payload })
+        Frame::read(&mut self.io)
     }
 
     /// Reads up to the first frame that is `wanted`, acknowledging settings and pings on the way.
