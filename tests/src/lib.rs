@@ -13,7 +13,9 @@ pub mod load;
 mod port;
 mod process;
 mod ration;
+mod runtime;
 mod store;
+mod tls_front;
 pub mod topologies;
 mod upstream;
 mod wait;
@@ -30,7 +32,9 @@ pub use process::{Process, Signal, program};
 pub use ration::{
     Ration, RationBuilder, assign_ports, fixed_window, in_both_stores, per_user, ration_binary, run_ration,
 };
+pub use runtime::{Task, block_on};
 pub use store::{Redis, RedisBuilder};
+pub use tls_front::TlsFront;
 pub use upstream::Upstream;
-pub use wait::{PATIENCE, block_on, clear_of_the_hour, clear_of_window_turn, eventually, eventually_eq, within};
+pub use wait::{PATIENCE, clear_of_the_hour, clear_of_window_turn, eventually, eventually_eq, within};
 pub use web::{Http, Reply};

@@ -8,14 +8,13 @@ use axum::extract::Request;
 use axum::middleware::map_request;
 use http::request::Parts;
 use tokio::net::TcpListener;
-use tokio::task::AbortHandle;
 
-use crate::{block_on, free_address};
+use crate::{Task, block_on, free_address};
 
 pub struct Upstream {
     pub address: SocketAddr,
     received: Arc<Mutex<Vec<Parts>>>,
-    server: AbortHandle,
+    _server: Task,
 }
 
 impl Upstream {
@@ -33,21 +32,12 @@ impl Upstream {
             record.lock().unwrap().push(head.clone());
             async { Request::from_parts(head, body) }
         }));
-        let server = block_on(async {
-            let listener = TcpListener::bind(address).await.unwrap();
-            tokio::spawn(axum::serve(listener, routes).into_future()).abort_handle()
-        });
-        Self { address, received, server }
+        let listener = block_on(TcpListener::bind(address)).unwrap();
+        Self { address, received, _server: Task::spawn(axum::serve(listener, routes).into_future()) }
     }
 
     /// The method, path and headers of each request that got through.
     pub fn received(&self) -> Vec<Parts> {
         self.received.lock().unwrap().clone()
-    }
-}
-
-impl Drop for Upstream {
-    fn drop(&mut self) {
-        self.server.abort();
     }
 }

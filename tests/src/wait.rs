@@ -1,26 +1,12 @@
-//! Waiting for conditions, futures and the clock.
+//! Waiting for conditions and the clock.
 
 use std::fmt::Debug;
-use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
-
-use tokio::runtime::{Builder, Handle, Runtime};
 
 /// How long anything may take on a busy machine before a test gives up.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 const POLL_EVERY: Duration = Duration::from_millis(10);
-
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
-
-/// Runs `future` on a shared runtime, where the tasks it spawns live on. Safe in an async test too.
-pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
-    if Handle::try_current().is_err() {
-        return RUNTIME.block_on(future);
-    }
-    thread::scope(|scope| scope.spawn(|| RUNTIME.block_on(future)).join().unwrap())
-}
 
 /// Polls until `holds`. `what` completes the sentence "gave up waiting until ...".
 #[track_caller]

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
 use futures_util::stream::{BoxStream, StreamExt};
 use prost::Message;
@@ -15,34 +15,18 @@ use ration_proto::envoy::xds::{
     RateLimitUnit,
 };
 use ration_proto::well_known::Any;
-use ration_tests::{PATIENCE, block_on, free_address, program};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig};
-use tokio::net::{TcpListener, TcpStream};
+use ration_tests::{PATIENCE, Task, TlsFront, block_on, free_address, program};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::task::{AbortHandle, JoinSet};
-use tokio_rustls::TlsAcceptor;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::metadata::MetadataMap;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status, Streaming};
 
-/// Stops a server when dropped.
-pub struct Running(AbortHandle);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
 pub struct Plane {
     pub address: SocketAddr,
     streams: mpsc::Receiver<Stream>,
-    _server: Running,
+    _server: Task,
 }
 
 pub struct Stream {
@@ -77,11 +61,9 @@ impl Plane {
 
     pub fn start_at(address: SocketAddr) -> Self {
         let (opened, streams) = mpsc::channel();
-        let server = block_on(async {
-            let router = Server::builder().add_service(AggregatedDiscoveryServiceServer::new(Service(opened)));
-            tokio::spawn(router.serve_with_incoming(TcpIncoming::bind(address).unwrap())).abort_handle()
-        });
-        Self { address, streams, _server: Running(server) }
+        let incoming = block_on(async { TcpIncoming::bind(address) }).unwrap();
+        let router = Server::builder().add_service(AggregatedDiscoveryServiceServer::new(Service(opened)));
+        Self { address, streams, _server: Task::spawn(router.serve_with_incoming(incoming)) }
     }
 
     /// The next stream, and the request that opens it.
@@ -92,21 +74,9 @@ impl Plane {
         (stream, first)
     }
 
-    /// Offers the plane at `address`, over TLS 1.3 alone and only to clients with a certificate from the
-    /// folder's authority. Stopping it cuts its connections.
-    pub fn behind_tls(&self, address: SocketAddr, folder: &Path) -> Running {
-        let (acceptor, plane) = (acceptor(folder), self.address);
-        let listener = block_on(TcpListener::bind(address)).unwrap();
-        let accept = async move {
-            let mut connections = JoinSet::new();
-            while let Ok((socket, _)) = listener.accept().await {
-                let handshake = acceptor.accept(socket);
-                connections.spawn(async move {
-                    tokio::io::copy_bidirectional(&mut handshake.await?, &mut TcpStream::connect(plane).await?).await
-                });
-            }
-        };
-        Running(block_on(async { tokio::spawn(accept).abort_handle() }))
+    /// Offers the plane at `address`, only to clients with a certificate from the folder's authority.
+    pub fn behind_tls(&self, address: SocketAddr, folder: &Path) -> Task {
+        TlsFront { folder, alpn: "h2", is_mutual: true }.start(address, self.address)
     }
 }
 
@@ -175,20 +145,4 @@ fn openssl(folder: &Path, arguments: &str) {
     let output =
         Command::new(program("openssl")).current_dir(folder).args(arguments.split_whitespace()).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-}
-
-#[allow(deprecated, reason = "ring is the provider that the server uses")]
-fn acceptor(folder: &Path) -> TlsAcceptor {
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let certificate = |name| CertificateDer::from_pem_file(folder.join(name)).unwrap();
-    let mut roots = RootCertStore::empty();
-    roots.add(certificate("ca.crt")).unwrap();
-    let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build().unwrap();
-    let builder =
-        ServerConfig::builder_with_provider(provider).with_protocol_versions(&[&rustls::version::TLS13]).unwrap();
-    let key = PrivateKeyDer::from_pem_file(folder.join("tls.key")).unwrap();
-    let mut config =
-        builder.with_client_cert_verifier(clients).with_single_cert(vec![certificate("tls.crt")], key).unwrap();
-    config.alpn_protocols = vec![b"h2".to_vec()];
-    Arc::new(config).into()
 }

@@ -1,14 +1,11 @@
 //! Metrics over OTLP, and what holds for every export.
 
-use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
+use std::net::TcpListener;
 
 use opentelemetry_proto::tonic::metrics::v1::metric::Data;
 use opentelemetry_proto::tonic::metrics::v1::number_data_point::Value;
 use ration_tests::load::Load;
-use ration_tests::{Authority, Identity, block_on, eventually_eq, free_address};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use ration_tests::{Authority, TlsFront, eventually_eq, free_address};
 
 use crate::collector::{Collector, attribute};
 use crate::shop;
@@ -111,43 +108,18 @@ fn a_collector_that_is_dead_or_never_answers_costs_no_decision() {
     }
 }
 
-/// Ends TLS in front of `target`.
-#[allow(deprecated, reason = "ring is the provider that the server has")]
-fn tls_proxy(identity: &Identity, target: SocketAddr, alpn: &str) -> SocketAddr {
-    let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap()];
-    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let mut config =
-        config.with_single_cert(chain, PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap()).unwrap();
-    config.alpn_protocols = vec![alpn.into()];
-    let (address, acceptor) = (free_address(), tokio_rustls::TlsAcceptor::from(Arc::new(config)));
-    block_on(async {
-        let listener = tokio::net::TcpListener::bind(address).await.unwrap();
-        tokio::spawn(async move {
-            while let Ok((client, _)) = listener.accept().await {
-                let handshake = acceptor.accept(client);
-                tokio::spawn(async move {
-                    let mut collector = tokio::net::TcpStream::connect(target).await?;
-                    tokio::io::copy_bidirectional(&mut handshake.await?, &mut collector).await
-                });
-            }
-        });
-    });
-    address
-}
-
 #[test]
 fn both_protocols_work_over_tls() {
-    let (authority, roots) = (Authority::new("collector"), tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(&roots, authority.pem()).unwrap();
-    let identity = authority.issue(&["127.0.0.1"]);
+    let folder = tempfile::tempdir().unwrap();
+    let [.., roots] = Authority::new("collector").install(folder.path(), &["127.0.0.1"]);
     for (protocol, alpn) in PROTOCOLS.into_iter().zip(["http/1.1", "h2"]) {
-        let collector = Collector::start();
-        let proxy = tls_proxy(&identity, collector.address(protocol), alpn);
+        let (collector, front) = (Collector::start(), free_address());
+        let _task =
+            TlsFront { folder: folder.path(), alpn, is_mutual: false }.start(front, collector.address(protocol));
         let mut ration = shop()
-            .env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("https://{proxy}"))
+            .env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("https://{front}"))
             .env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
-            .env("OTEL_EXPORTER_OTLP_CERTIFICATE", roots.path().display())
+            .env("OTEL_EXPORTER_OTLP_CERTIFICATE", roots.display())
             .env("OTEL_METRICS_EXPORTER", "otlp")
             .start();
         ration.hit("shop", "user=al");
