@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256};
 
+use crate::{Process, program};
+
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 /// A certificate and its key, as PEM.
@@ -39,5 +41,22 @@ impl Authority {
             fs::write(folder.join(name), pem).unwrap();
             folder.join(name)
         })
+    }
+}
+
+/// Writes `ca.crt`, `tls.crt` and `tls.key` as Envoy Gateway makes them: RSA, with no extended key usage.
+pub fn install_rsa_certificates(folder: &Path, host: &str) {
+    let request = "req -config /dev/null -x509 -newkey rsa:2048 -nodes -days 2";
+    for line in [
+        format!("{request} -subj /CN=authority -keyout ca.key -out ca.crt -addext basicConstraints=critical,CA:true"),
+        format!(
+            "{request} -subj /CN={host} -keyout pkcs8.key -out tls.crt -CA ca.crt -CAkey ca.key
+             -addext subjectAltName=DNS:{host} -addext keyUsage=digitalSignature,keyEncipherment"
+        ),
+        "rsa -traditional -in pkcs8.key -out tls.key".into(),
+    ] {
+        let mut openssl = Process::command(program("openssl"), None);
+        let output = openssl.current_dir(folder).args(line.split_whitespace()).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 }

@@ -21,7 +21,7 @@ mod upstream;
 mod wait;
 mod web;
 
-pub use certificates::{Authority, Identity};
+pub use certificates::{Authority, Identity, install_rsa_certificates};
 pub use envoy::Envoy;
 pub use grpc::{
     Grpc, SHOULD_RATE_LIMIT, Verdict, channel, descriptor, framed, overridden, request, request_of, weighted,

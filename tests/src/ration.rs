@@ -88,6 +88,13 @@ impl RationBuilder {
         self.env("REDIS_SOCKET_TYPE", "tcp").env("REDIS_URL", redis.address)
     }
 
+    /// Serves gRPC over TLS, with the folder's `tls.crt` and `tls.key`.
+    pub fn tls(self, folder: &Path) -> Self {
+        self.env("GRPC_SERVER_USE_TLS", true)
+            .env("GRPC_SERVER_TLS_CERT", folder.join("tls.crt").display())
+            .env("GRPC_SERVER_TLS_KEY", folder.join("tls.key").display())
+    }
+
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.env.insert(name.into(), value.to_string());
         self

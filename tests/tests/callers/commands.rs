@@ -63,8 +63,7 @@ fn check_shows_a_client_certificate() {
     let folder = tempfile::tempdir().unwrap();
     let [cert, key, ca] =
         Authority::new("ca").install(folder.path(), &["limits"]).map(|path| path.display().to_string());
-    let tls = per_user(3).env("GRPC_SERVER_USE_TLS", true).env("GRPC_CLIENT_TLS_CACERT", &ca);
-    let ration = tls.env("GRPC_SERVER_TLS_CERT", &cert).env("GRPC_SERVER_TLS_KEY", &key).start();
+    let ration = per_user(3).tls(folder.path()).env("GRPC_CLIENT_TLS_CACERT", &ca).start();
     let line = format!("check shop user=al --cacert {ca} --server-name limits");
     assert_eq!(run(ration.grpc, &format!("{line} --cert {cert} --key {key}")).0, 0);
     assert_eq!(run(ration.grpc, &line).0, 3);

@@ -3,20 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use ration_client::{Client, Error, Tls};
-use ration_tests::{Authority, PATIENCE, Ration, RationBuilder, eventually, fixed_window};
+use ration_tests::{Authority, PATIENCE, Ration, RationBuilder, eventually, per_user};
 use tempfile::TempDir;
 
 use crate::check;
 
 /// Also returns the authority's file.
 fn server(authority: &Authority, folder: &Path) -> (RationBuilder, PathBuf) {
-    let [certificate, key, ca] = authority.install(folder, &["localhost"]);
-    let builder = Ration::builder()
-        .config(fixed_window("shop", "user", 100, "hour"))
-        .env("GRPC_SERVER_USE_TLS", true)
-        .env("GRPC_SERVER_TLS_CERT", certificate.display())
-        .env("GRPC_SERVER_TLS_KEY", key.display());
-    (builder, ca)
+    let [.., ca] = authority.install(folder, &["localhost"]);
+    (per_user(100).tls(folder), ca)
 }
 
 fn client(host: &str, ration: &Ration, tls: Tls) -> Client {

@@ -2,7 +2,6 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
-use std::process::Command;
 use std::sync::mpsc;
 
 use futures_util::stream::{BoxStream, StreamExt};
@@ -15,7 +14,7 @@ use ration_proto::envoy::xds::{
     RateLimitUnit,
 };
 use ration_proto::well_known::Any;
-use ration_tests::{PATIENCE, Task, TlsFront, block_on, free_address, program};
+use ration_tests::{PATIENCE, Task, TlsFront, block_on, free_address};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::metadata::MetadataMap;
@@ -126,23 +125,4 @@ pub fn limited(key: &str, requests_per_unit: u32, unit: RateLimitUnit) -> RateLi
 
 pub fn config(domain: &str, descriptors: Vec<RateLimitDescriptor>) -> RateLimitConfig {
     RateLimitConfig { name: domain.into(), domain: domain.into(), descriptors }
-}
-
-/// Writes `ca.crt`, `tls.crt` and `tls.key` as Envoy Gateway makes them: RSA, with no extended key usage.
-pub fn install_rsa_certificates(folder: &Path) {
-    std::fs::write(folder.join("empty.cnf"), "").unwrap();
-    for arguments in [
-        "-subj /CN=authority -keyout ca.key -out ca.crt -addext basicConstraints=critical,CA:true",
-        "-subj /CN=envoy-gateway -keyout pkcs8.key -out tls.crt -CA ca.crt -CAkey ca.key \
-         -addext subjectAltName=DNS:localhost,DNS:envoy-gateway -addext keyUsage=digitalSignature,keyEncipherment",
-    ] {
-        openssl(folder, &format!("req -config empty.cnf -x509 -newkey rsa:2048 -nodes -days 2 {arguments}"));
-    }
-    openssl(folder, "rsa -traditional -in pkcs8.key -out tls.key");
-}
-
-fn openssl(folder: &Path, arguments: &str) {
-    let output =
-        Command::new(program("openssl")).current_dir(folder).args(arguments.split_whitespace()).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }

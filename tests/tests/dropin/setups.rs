@@ -10,12 +10,12 @@ use std::path::Path;
 use ration_proto::envoy::xds::{RateLimitDescriptor, RateLimitUnit};
 use ration_tests::{
     Envoy, Http, Process, Redis, Upstream, assign_ports, clear_of_the_hour, eventually, eventually_eq, fixed_window,
-    free_address, project_volume, ration_binary,
+    free_address, install_rsa_certificates, project_volume, ration_binary,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::plane::{Plane, config, install_rsa_certificates, limited};
+use crate::plane::{Plane, config, limited};
 
 const COMMON: &str = "RUNTIME_ROOT=/data RUNTIME_SUBDIRECTORY=ratelimit RUNTIME_WATCH_ROOT=false
     RUNTIME_IGNOREDOTFILES=true USE_STATSD=false REDIS_SOCKET_TYPE=tcp";
@@ -118,7 +118,7 @@ fn under_envoy_gateway_it_limits_through_a_refused_update_and_a_dropped_stream()
     let (root, redis, upstream) = (TempDir::new().unwrap(), Redis::start(), Upstream::start());
     let (certs, xds, metrics) = (root.path().join("certs"), free_address(), free_address());
     fs::create_dir(&certs).and(fs::create_dir_all(root.path().join("etc/statsd-exporter"))).unwrap();
-    install_rsa_certificates(&certs);
+    install_rsa_certificates(&certs, "localhost");
     let variables = format!(
         "LOG_LEVEL=info REDIS_URL={} CONFIG_TYPE=GRPC_XDS_SOTW FORCE_START_WITHOUT_INITIAL_CONFIG=true
         CONFIG_GRPC_XDS_SERVER_URL=localhost:{} CONFIG_GRPC_XDS_NODE_ID=envoy-ratelimit

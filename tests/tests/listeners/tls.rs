@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ration_tests::{Authority, Identity, Process, Ration, RationBuilder, eventually, program};
+use ration_tests::{Authority, Identity, Ration, RationBuilder, eventually, install_rsa_certificates};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -34,10 +34,7 @@ impl Files {
     }
 
     pub fn serve(&self, builder: RationBuilder) -> RationBuilder {
-        builder
-            .env("GRPC_SERVER_USE_TLS", true)
-            .env("GRPC_SERVER_TLS_CERT", self.path("tls.crt").display())
-            .env("GRPC_SERVER_TLS_KEY", self.path("tls.key").display())
+        builder.tls(self.folder.path())
     }
 
     pub fn mutual(&self) -> RationBuilder {
@@ -142,14 +139,7 @@ fn a_certificate_outside_its_dates_does_not_replace_a_good_one() {
 #[test]
 fn rsa_certificates_without_extended_key_usage_work_even_when_saved_on_windows() {
     let files = Files::new();
-    let make = |name: &str, rest: &str| {
-        let line = format!("req -x509 -config /dev/null -newkey rsa:2048 -nodes -subj /CN={name} {rest}");
-        let mut command = Process::command(program("openssl"), None);
-        let made = command.current_dir(&files.folder).args(line.split(' ')).output().unwrap();
-        assert!(made.status.success(), "{made:?}");
-    };
-    make("ca", "-keyout ca.key -out ca.crt -addext basicConstraints=CA:TRUE");
-    make("ration", "-keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:ration");
+    install_rsa_certificates(files.folder.path(), "ration");
     let [certificate, key, authority] = ["tls.crt", "tls.key", "ca.crt"].map(|name| {
         let text = fs::read_to_string(files.path(name)).unwrap();
         fs::write(files.path(name), format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
