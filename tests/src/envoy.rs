@@ -34,9 +34,17 @@ impl Envoy {
     /// which is one of `clusters`.
     pub fn per_user_config(address: SocketAddr, upstream: &Upstream, clusters: &[Value]) -> String {
         let app = Self::cluster("app", [upstream.address]);
-        include_str!("per_user.yaml")
+        include_str!("envoy/per_user.yaml")
             .replace("LISTENER", &Self::socket(address).to_string())
             .replace("CLUSTERS", &Value::from_iter(clusters.iter().cloned().chain([app])).to_string())
+    }
+
+    /// Rewrites parts of a config. A part that is not there fails the test, which would otherwise try something else.
+    pub fn edit(config: &str, changes: &[(&str, &str)]) -> String {
+        changes.iter().fold(config.to_owned(), |config, (written, wanted)| {
+            assert!(config.contains(written), "the config has no `{written}`");
+            config.replace(written, wanted)
+        })
     }
 
     pub fn get(&self, path: &str) -> Http {

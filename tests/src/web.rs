@@ -53,6 +53,14 @@ impl Http {
         self.try_send().unwrap_or_else(|error| panic!("{}{} fails: {error}", self.address, self.request.uri()))
     }
 
+    /// Sends it this many times, and counts those that pass. The rest must be limited.
+    #[track_caller]
+    pub fn admitted(&self, requests: usize) -> usize {
+        let statuses: Vec<_> = (0..requests).map(|_| self.send().status).collect();
+        assert!(statuses.iter().all(|status| matches!(status, 200 | 429)), "{statuses:?}");
+        statuses.iter().filter(|&&status| status == 200).count()
+    }
+
     pub fn try_send(&self) -> Result<Reply, Failure> {
         block_on(async { tokio::time::timeout(PATIENCE, self.exchange()).await? })
     }

@@ -2,7 +2,6 @@
 
 use ration_tests::{Envoy, Ration, Redis, Signal, eventually, free_address, free_port, run_ration};
 
-use crate::gateways::admitted;
 use crate::tool::{Shell, items, read, repository, text};
 
 #[test]
@@ -13,26 +12,27 @@ fn envoy_limits_across_three_replicas_and_leaves_one_that_stops() {
     let by_name = "- endpoint: {address: {socket_address: {address: ration, port_value: 8081}}}";
     let by_address: Vec<_> =
         fleet.iter().map(|ration| format!("- endpoint: {{address: {}}}", Envoy::socket(ration.grpc))).collect();
-    let config = read("deploy/compose/envoy.yaml")
-        .replace("0.0.0.0, port_value: 10000", &format!("127.0.0.1, port_value: {}", address.port()))
-        .replace("port_value: 8000}", &format!("port_value: {}}}", free_port()))
-        .replace(by_name, &by_address.join("\n        "));
-    let envoy = Envoy::start(address, &config);
+    let changes = [
+        ("0.0.0.0, port_value: 10000", &*format!("127.0.0.1, port_value: {}", address.port())),
+        ("port_value: 8000}", &format!("port_value: {}}}", free_port())),
+        (by_name, &by_address.join("\n        ")),
+    ];
+    let envoy = Envoy::start(address, &Envoy::edit(&read("deploy/compose/envoy.yaml"), &changes));
 
     assert_eq!(envoy.get("/").send().body, "Hello\n");
     let mut passed = 1;
     eventually("every replica has had calls", || {
-        passed += admitted(&envoy, "/", 12);
+        passed += envoy.get("/").admitted(12);
         fleet.iter().all(|ration| ration.stat("decisions") > 0)
     });
     assert_eq!(passed, 10);
 
     fleet[0].signal(Signal::Terminate);
     eventually("the replica stops", || {
-        admitted(&envoy, "/", 3);
+        envoy.get("/").admitted(3);
         !fleet[0].is_running()
     });
-    admitted(&envoy, "/", 10);
+    envoy.get("/").admitted(10);
 }
 
 #[test]

@@ -37,14 +37,6 @@ fn grpc_port(cluster: &Cluster) -> Value {
     named(&cluster.get("service/ration")["spec"]["ports"], "grpc")["port"].clone()
 }
 
-/// How many of these requests pass. The rest must be limited.
-#[track_caller]
-pub fn admitted(envoy: &Envoy, path: &str, requests: usize) -> usize {
-    let statuses: Vec<_> = (0..requests).map(|_| envoy.get(path).send().status).collect();
-    assert!(statuses.iter().all(|status| [200, 429].contains(status)), "{statuses:?}");
-    statuses.iter().filter(|&&status| status == 200).count()
-}
-
 #[test]
 #[ignore = "needs Kubernetes' programs: .ci/long kubernetes"]
 fn istios_patches_limit_each_address() {
@@ -56,7 +48,7 @@ fn istios_patches_limit_each_address() {
 
     host["routes"] = json!([{"match": {"prefix": "/"}, "route": {"cluster": "app"}}]);
     let ((_redis, fleet), app) = (trial(&cluster), Upstream::start());
-    assert_eq!(admitted(&gateway(filter, host, &fleet, &app), "/", 110), 100);
+    assert_eq!(gateway(filter, host, &fleet, &app).get("/").admitted(110), 100);
 }
 
 /// Envoy's `rate_limits` for an HTTPProxy's virtual host or route.
@@ -96,5 +88,5 @@ fn contours_descriptors_meet_their_rules() {
 
     let ((_redis, fleet), app) = (trial(&cluster), Upstream::start());
     let envoy = gateway(&filter, host, &fleet, &app);
-    assert_eq!((admitted(&envoy, "/login", 10), admitted(&envoy, "/", 110)), (5, 95));
+    assert_eq!((envoy.get("/login").admitted(10), envoy.get("/").admitted(110)), (5, 95));
 }

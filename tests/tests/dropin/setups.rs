@@ -58,15 +58,12 @@ fn mount_config(root: &Path, text: &str) {
 
 fn start_envoy(upstream: &Upstream, cluster: &Value, domain: &str, actions: &Value) -> Envoy {
     let address = free_address();
-    let mut config = Envoy::per_user_config(address, upstream, std::slice::from_ref(cluster));
-    for (written, wanted) in [
-        ("domain: shop", format!("domain: {domain}")),
-        ("[{request_headers: {header_name: x-user, descriptor_key: user}}]", actions.to_string()),
-    ] {
-        assert!(config.contains(written));
-        config = config.replace(written, &wanted);
-    }
-    Envoy::start(address, &config)
+    let config = Envoy::per_user_config(address, upstream, std::slice::from_ref(cluster));
+    let changes = [
+        ("domain: shop", &*format!("domain: {domain}")),
+        ("[{request_headers: {header_name: x-user, descriptor_key: user}}]", &actions.to_string()),
+    ];
+    Envoy::start(address, &Envoy::edit(&config, &changes))
 }
 
 fn header_action(name: &str, key: &str) -> Value {
@@ -75,9 +72,7 @@ fn header_action(name: &str, key: &str) -> Value {
 
 /// How many of eight requests get through.
 fn admitted(envoy: &Envoy, user: &str) -> usize {
-    let statuses = [(); 8].map(|()| envoy.get("/").header("x-user", user).send().status);
-    assert!(statuses.iter().all(|status| matches!(status, 200 | 429)), "{statuses:?}");
-    statuses.iter().filter(|&&status| status == 200).count()
+    envoy.get("/").header("x-user", user).admitted(8)
 }
 
 #[test]

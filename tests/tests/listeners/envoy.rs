@@ -11,8 +11,8 @@ use crate::{LIMIT, shop};
 /// Fails closed. Returns the address of its admin pages too.
 fn start_envoy(cluster: &Value, upstream: &Upstream, timeout: &str) -> (Envoy, std::net::SocketAddr) {
     let (address, admin) = (free_address(), free_address());
-    let config = Envoy::per_user_config(address, upstream, std::slice::from_ref(cluster))
-        .replace("timeout: 10s", &format!("timeout: {timeout}"));
+    let config = Envoy::per_user_config(address, upstream, std::slice::from_ref(cluster));
+    let config = Envoy::edit(&config, &[("timeout: 10s", &format!("timeout: {timeout}"))]);
     (Envoy::start(address, &format!("{config}admin: {{address: {}}}", Envoy::socket(admin))), admin)
 }
 

@@ -10,12 +10,11 @@ use crate::example;
 
 fn start_envoy(ration: &Ration) -> Envoy {
     let address = free_address();
-    let mut config = include_str!("../../../deploy/examples/quota/envoy.yaml").to_owned();
-    for (written, port) in [("port_value: 10000", address.port()), ("port_value: 8081", ration.grpc.port())] {
-        assert!(config.contains(written));
-        config = config.replace(written, &format!("port_value: {port}"));
-    }
-    Envoy::start(address, &config)
+    let changes = [
+        ("port_value: 10000", &*format!("port_value: {}", address.port())),
+        ("port_value: 8081", &format!("port_value: {}", ration.grpc.port())),
+    ];
+    Envoy::start(address, &Envoy::edit(include_str!("../../../deploy/examples/quota/envoy.yaml"), &changes))
 }
 
 fn visit(envoy: &Envoy, tenant: impl AsRef<[u8]>) -> u16 {

@@ -29,8 +29,9 @@ fn our_span_is_a_child_of_envoys() {
         "grpc_service": {"envoy_grpc": {"cluster_name": "collector"}},
     }}});
     let clusters = [Envoy::grpc_cluster("ration", [ration.grpc]), Envoy::grpc_cluster("collector", [collector.grpc])];
-    let config = Envoy::per_user_config(address, &upstream, &clusters)
-        .replace("stat_prefix: shop", &format!("stat_prefix: shop\n          tracing: {tracing}"));
+    let config = Envoy::per_user_config(address, &upstream, &clusters);
+    let config =
+        Envoy::edit(&config, &[("stat_prefix: shop", &format!("stat_prefix: shop\n          tracing: {tracing}"))]);
     let envoy = Envoy::start(address, &config);
 
     assert_eq!(envoy.get("/").header("x-user", "secret").send().status, 200);
