@@ -4,7 +4,7 @@ use ration_proto::v1::check_result::Result::{Decision, Error};
 use ration_proto::v1::{CheckManyRequest, CheckRequest, Verdict};
 use ration_tests::{Redis, in_both_stores, per_user};
 
-use crate::common::*;
+use crate::v1::*;
 
 fn batch(checks: Vec<CheckRequest>) -> CheckManyRequest {
     CheckManyRequest { domain: String::new(), checks }

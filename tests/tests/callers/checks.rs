@@ -3,7 +3,7 @@
 use ration_proto::v1::*;
 use ration_tests::{Ration, Redis, eventually, in_both_stores, per_user};
 
-use crate::common::*;
+use crate::v1::*;
 
 const HOUR_MS: u64 = 3_600_000;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ration_tests::{Authority, Signal, clear_of_the_hour, eventually, free_address, per_user, run_ration};
 use serde_json::Value;
 
-use crate::common::left;
+use crate::v1::left;
 
 /// The exit code, the output and the errors of a command line, which is split at spaces.
 fn run(server: SocketAddr, line: &str) -> (i32, String, String) {

@@ -3,8 +3,8 @@
 mod batches;
 mod checks;
 mod commands;
-mod common;
 mod json;
 mod reflection;
 mod reservations;
 mod settling;
+mod v1;

@@ -10,7 +10,7 @@ use ration_tests::{
 };
 use tonic::Code;
 
-use crate::common::*;
+use crate::v1::*;
 
 const COUNTER: &str = "shop:user=al:f3600";
 

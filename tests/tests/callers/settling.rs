@@ -7,7 +7,7 @@ use ration_tests::{
     Ration, clear_of_the_hour, clear_of_window_turn, eventually, eventually_eq, in_both_stores, per_user,
 };
 
-use crate::common::*;
+use crate::v1::*;
 
 fn hourly(key: &str, limit: u32, more: &str) -> String {
     format!("{{key: {key}, rate_limit: {{unit: hour, requests_per_unit: {limit}}}, {more}}}")

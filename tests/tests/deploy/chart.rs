@@ -1,6 +1,6 @@
 //! What the chart makes of its values.
 
-use crate::tool::{CHART, Shell};
+use crate::shell::{CHART, Shell};
 
 fn render(values: &str) -> Result<String, String> {
     let sets: Vec<_> = values.split_whitespace().map(|value| format!("--set {value}")).collect();

@@ -3,7 +3,8 @@
 use ration_tests::{Authority, Process, free_address, program};
 use serde_json::{Value, json};
 
-use crate::tool::{CHART, Shell, items};
+use crate::json::items;
+use crate::shell::{CHART, Shell};
 
 pub struct Cluster {
     _server: Process,

@@ -2,7 +2,8 @@
 
 use ration_tests::{Envoy, Ration, Redis, Signal, eventually, free_address, free_port, run_ration};
 
-use crate::tool::{Shell, items, read, repository, text};
+use crate::json::{items, text};
+use crate::shell::{Shell, read, repository};
 
 #[test]
 fn envoy_limits_across_three_replicas_and_leaves_one_that_stops() {

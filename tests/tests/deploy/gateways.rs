@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::install::trial;
+use crate::json::{items, named, text};
 use crate::pod::Pod;
-use crate::tool::{items, named, read, text};
+use crate::shell::read;
 
 /// `host` is a virtual host's routes and limits. Its routes lead to the cluster `app`.
 fn gateway(filter: &Value, mut host: Value, fleet: &[Pod], app: &Upstream) -> Envoy {

@@ -9,8 +9,9 @@ use ration_tests::{
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
+use crate::json::{items, named, text};
 use crate::pod::Pod;
-use crate::tool::{EVERYTHING, items, named, read, text};
+use crate::shell::{EVERYTHING, read};
 
 /// The trial Redis and two replicas that have found each other.
 pub fn trial(cluster: &Cluster) -> (Pod, [Pod; 2]) {

@@ -5,5 +5,6 @@ mod cluster;
 mod compose;
 mod gateways;
 mod install;
+mod json;
 mod pod;
-mod tool;
+mod shell;

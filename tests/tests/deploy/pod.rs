@@ -13,7 +13,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::cluster::Cluster;
-use crate::tool::{items, named, text};
+use crate::json::{items, named, text};
 
 pub struct Pod {
     pub process: Process,

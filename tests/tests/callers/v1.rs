@@ -9,7 +9,7 @@ use tonic::{Code, Status};
 /// Calls one method of a replica, and gives its `Result`.
 macro_rules! call {
     ($ration:expr, $method:ident, $request:expr) => {
-        ration_tests::block_on($crate::common::stub($ration).$method($request)).map(tonic::Response::into_inner)
+        ration_tests::block_on($crate::v1::stub($ration).$method($request)).map(tonic::Response::into_inner)
     };
 }
 pub(crate) use call;

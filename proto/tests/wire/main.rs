@@ -1,6 +1,5 @@
 //! Our message types against an independent build of Envoy's own, compared through encoded bytes.
 
-#[path = "wire/streams.rs"]
 mod streams;
 
 use envoy_types::pb::envoy::config::core::v3::HeaderValue;
