@@ -101,16 +101,10 @@ fn an_override_with_no_usable_unit_fails_the_call_and_charges_nothing() {
 }
 
 #[test]
-fn an_override_with_the_longest_window_still_limits() {
-    in_both_stores(per_user(5), |ration| {
-        let longest = request_of("shop", [with_limit(RateLimitUnit::Year.into(), Some(u32::MAX))]);
-        let answers = [(); 3].map(|()| ration.client().try_decide(&longest).map(|answer| answer.allowed()));
-        let answers = answers.map(|answer| answer.map_err(|status| status.code()));
-        assert!(
-            answers == [Ok(true), Ok(true), Ok(false)] || answers == [Err(Code::InvalidArgument); 3],
-            "{answers:?}"
-        );
-    });
+fn an_override_whose_window_is_too_long_to_count_is_refused() {
+    let longest = request_of("shop", [with_limit(RateLimitUnit::Year.into(), Some(u32::MAX))]);
+    let refusal = per_user(5).start().client().try_decide(&longest).unwrap_err();
+    assert_eq!(refusal.code(), Code::InvalidArgument, "{refusal}");
 }
 
 #[test]
