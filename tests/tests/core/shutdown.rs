@@ -1,4 +1,4 @@
-//! Stopping on SIGTERM.
+//! Stopping on SIGTERM or SIGHUP.
 
 use std::thread;
 use std::time::Duration;
@@ -30,14 +30,17 @@ fn credit_goes_back_so_redis_holds_exactly_what_was_admitted() {
 }
 
 #[test]
-fn health_fails_while_calls_are_still_answered() {
-    let mut ration = per_user(5).env("DRAIN_DELAY", "60s").start();
-    ration.signal(Signal::Terminate);
-    eventually_eq(|| Http::get(ration.http, "/healthcheck").send().status, 500);
-    for service in ["", "ratelimit"] {
-        eventually_eq(|| health(&ration, service).unwrap(), ServingStatus::NotServing);
+fn health_fails_and_calls_are_still_answered_until_a_second_signal() {
+    for signal in [Signal::Terminate, Signal::HangUp] {
+        let mut ration = per_user(5).env("DRAIN_DELAY", "10m").start();
+        ration.signal(signal);
+        eventually_eq(|| Http::get(ration.http, "/healthcheck").send().status, 500);
+        for service in ["", "ratelimit"] {
+            eventually_eq(|| health(&ration, service).unwrap(), ServingStatus::NotServing);
+        }
+        assert!(ration.hit("shop", "user=al").allowed());
+        assert!(ration.terminate().success());
     }
-    assert!(ration.hit("shop", "user=al").allowed());
 }
 
 #[test]
