@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Command, Output};
 use std::sync::OnceLock;
 use std::{env, fs};
 
@@ -11,7 +11,9 @@ use ration_proto::rls::{RateLimitRequest, RateLimitResponse};
 use tempfile::TempDir;
 
 use crate::process::is_a_process;
-use crate::{Grpc, Http, Process, Redis, Verdict, eventually_eq, free_address, request};
+use crate::{
+    Grpc, Http, Process, Redis, Verdict, clear_of_the_hour, eventually_eq, free_address, request, request_of, weighted,
+};
 
 const CONFIG_FILE: &str = "limits.yaml";
 
@@ -33,6 +35,32 @@ pub fn fixed_window(domain: &str, key: &str, limit: u64, unit: &str) -> String {
     format!(
         "domain: {domain}\ndescriptors:\n- key: {key}\n  rate_limit: {{unit: {unit}, requests_per_unit: {limit}}}\n"
     )
+}
+
+/// In the domain `shop`, each `user` has `limit` an hour.
+pub fn per_user(limit: u64) -> RationBuilder {
+    Ration::builder().config(fixed_window("shop", "user", limit, "hour"))
+}
+
+/// Runs `check` on a fresh replica that counts in memory, then on one that counts in Redis.
+pub fn in_both_stores(builder: RationBuilder, check: impl Fn(&Ration)) {
+    let redis = Redis::start();
+    for (store, builder) in [("memory", builder.clone()), ("Redis", builder.redis(&redis))] {
+        println!("counting in {store}");
+        clear_of_the_hour();
+        check(&builder.start());
+    }
+}
+
+/// Puts the listeners of a server that the test starts by itself on free loopback ports.
+/// Returns those of HTTP, gRPC, the debug pages and the admin API.
+pub fn assign_ports(command: &mut Command) -> [SocketAddr; 4] {
+    ["", "GRPC_", "DEBUG_", "ADMIN_"].map(|prefix| {
+        let address = free_address();
+        command.env(format!("{prefix}HOST"), address.ip().to_string());
+        command.env(format!("{prefix}PORT"), address.port().to_string());
+        address
+    })
 }
 
 /// Describes a replica. Start it several times for a fleet.
@@ -58,6 +86,13 @@ impl RationBuilder {
 
     pub fn redis(self, redis: &Redis) -> Self {
         self.env("REDIS_SOCKET_TYPE", "tcp").env("REDIS_URL", redis.address)
+    }
+
+    /// Serves gRPC over TLS, with the folder's `tls.crt` and `tls.key`.
+    pub fn tls(self, folder: &Path) -> Self {
+        self.env("GRPC_SERVER_USE_TLS", true)
+            .env("GRPC_SERVER_TLS_CERT", folder.join("tls.crt").display())
+            .env("GRPC_SERVER_TLS_KEY", folder.join("tls.key").display())
     }
 
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
@@ -95,9 +130,20 @@ impl RationBuilder {
         let mut fleet: Vec<_> = (0..replicas).map(|_| self.spawn()).collect();
         fleet.iter_mut().for_each(Ration::wait_until_healthy);
         for ration in &fleet {
-            eventually_eq(|| (ration.stats()["store_up"] == true, ration.stat("replicas")), (true, replicas));
+            eventually_eq(|| (ration.reaches_store(), ration.stat("replicas")), (true, replicas));
         }
         fleet
+    }
+
+    /// Starts a replica that must exit with an error that says `reason`. Returns its log.
+    #[track_caller]
+    pub fn assert_refused(&self, reason: &str) -> String {
+        let mut ration = self.spawn();
+        let (status, log) = (ration.wait_for_exit(), ration.log());
+        // A signal gives no code, and a panic gives 101.
+        assert!(matches!(status.code(), Some(1 | 2)), "{status}");
+        assert!(log.contains(reason), "the log does not say {reason:?}");
+        log
     }
 
     /// Starts a replica without waiting for it.
@@ -208,9 +254,20 @@ impl Ration {
         (0..calls).filter(|_| self.hit(domain, descriptor).allowed()).count() as u64
     }
 
+    /// What is left for a descriptor, read without spending.
+    #[track_caller]
+    pub fn left(&self, domain: &str, descriptor: &str) -> u32 {
+        self.decide(&request_of(domain, [weighted(descriptor, 0)])).remaining()[0]
+    }
+
     /// The debug port's `/stats`.
     pub fn stats(&self) -> serde_json::Value {
         Http::get(self.debug, "/stats").send().json()
+    }
+
+    /// Whether it takes Redis to be up.
+    pub fn reaches_store(&self) -> bool {
+        self.stats()["store_up"] == true
     }
 
     /// One number from [`Self::stats`].

@@ -1,9 +1,8 @@
 //! Replicas that share one Redis.
 
+use ration_tests::fleet::{retire, sum};
 use ration_tests::load::{Keys, Load, Tally};
-use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_the_hour, eventually_eq};
-
-use crate::common::{left, per_user};
+use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_the_hour, eventually_eq, per_user};
 
 /// Loads three replicas at once, then stops them and checks that Redis holds what they admitted.
 fn burst(builder: RationBuilder, keys: u32, calls: u64, check: impl Fn(&Tally, &[Ration])) {
@@ -15,7 +14,7 @@ fn burst(builder: RationBuilder, keys: u32, calls: u64, check: impl Fn(&Tally, &
     assert_eq!((tally.admitted() + tally.denied(), tally.failed()), (calls, 0));
     check(&tally, &fleet);
 
-    fleet.iter_mut().for_each(|ration| assert!(ration.terminate().success()));
+    retire(&mut fleet);
     assert_eq!(redis.stored_totals().values().sum::<u64>(), tally.admitted());
 }
 
@@ -45,8 +44,8 @@ fn an_overshoot_margin_is_not_passed() {
 #[test]
 fn with_unbounded_overshoot_no_call_waits_for_redis() {
     burst(per_user(100).env("MAX_OVERSHOOT", "unbounded"), 20, 6000, |_, fleet| {
-        assert_eq!(fleet.iter().map(|ration| ration.stat("decisions")).sum::<u64>(), 6000);
-        assert_eq!(fleet.iter().map(|ration| ration.stat("waited")).sum::<u64>(), 0);
+        assert_eq!(sum(fleet, "decisions"), 6000);
+        assert_eq!(sum(fleet, "waited"), 0);
     });
 }
 
@@ -78,7 +77,7 @@ fn every_key_expires_and_a_read_creates_none() {
     clear_of_the_hour();
     let redis = Redis::start();
     let ration = per_user(2).redis(&redis).start();
-    assert_eq!(left(&ration, "user=bo"), 2);
+    assert_eq!(ration.left("shop", "user=bo"), 2);
     assert!(ration.hit("shop", "user=al").allowed());
     eventually_eq(|| redis.stored_totals(), [("shop:user=al:f3600".into(), 1)].into());
     for key in redis.query::<Vec<String>>(&["KEYS", "*"]) {

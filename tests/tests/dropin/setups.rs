@@ -9,13 +9,13 @@ use std::path::Path;
 
 use ration_proto::envoy::xds::{RateLimitDescriptor, RateLimitUnit};
 use ration_tests::{
-    Envoy, Http, Process, Redis, Upstream, clear_of_the_hour, eventually, eventually_eq, fixed_window, free_address,
-    ration_binary,
+    Envoy, Http, Process, Redis, Upstream, assign_ports, clear_of_the_hour, eventually, eventually_eq, fixed_window,
+    free_address, install_rsa_certificates, project_volume, ration_binary,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::plane::{Plane, config, install_rsa_certificates, limited};
+use crate::plane::{Plane, config, limited};
 
 const COMMON: &str = "RUNTIME_ROOT=/data RUNTIME_SUBDIRECTORY=ratelimit RUNTIME_WATCH_ROOT=false
     RUNTIME_IGNOREDOTFILES=true USE_STATSD=false REDIS_SOCKET_TYPE=tcp";
@@ -36,12 +36,7 @@ impl Pod {
         {
             command.env(name, value.strip_prefix('/').map_or(value.into(), |path| root.join(path)));
         }
-        let [http, grpc, debug, _] = ["", "GRPC_", "DEBUG_", "ADMIN_"].map(|prefix| {
-            let address = free_address();
-            command.env(format!("{prefix}HOST"), address.ip().to_string());
-            command.env(format!("{prefix}PORT"), address.port().to_string());
-            address
-        });
+        let [http, grpc, debug, _] = assign_ports(&mut command);
         let mut process = Process::spawn("ratelimit", command);
         process.wait_until_ready(|| Http::get(http, "/healthcheck").try_send().is_ok_and(|reply| reply.body == "OK"));
         Self { process, grpc, debug }
@@ -57,29 +52,18 @@ impl Pod {
     }
 }
 
-/// Mounts a ConfigMap, or updates it, as the kubelet does.
-fn mount_config(root: &Path, revision: u32, text: &str) {
-    let (folder, version) = (root.join("data/ratelimit/config"), format!("..2027_01_0{revision}"));
-    fs::create_dir_all(folder.join(&version)).unwrap();
-    fs::write(folder.join(&version).join("config.yaml"), text).unwrap();
-    symlink(version, folder.join("..data_tmp")).unwrap();
-    fs::rename(folder.join("..data_tmp"), folder.join("..data")).unwrap();
-    if revision == 1 {
-        symlink("..data/config.yaml", folder.join("config.yaml")).unwrap();
-    }
+fn mount_config(root: &Path, text: &str) {
+    project_volume(&root.join("data/ratelimit/config"), &[("config.yaml", text)]);
 }
 
 fn start_envoy(upstream: &Upstream, cluster: &Value, domain: &str, actions: &Value) -> Envoy {
     let address = free_address();
-    let mut config = Envoy::per_user_config(address, upstream, std::slice::from_ref(cluster));
-    for (written, wanted) in [
-        ("domain: shop", format!("domain: {domain}")),
-        ("[{request_headers: {header_name: x-user, descriptor_key: user}}]", actions.to_string()),
-    ] {
-        assert!(config.contains(written));
-        config = config.replace(written, &wanted);
-    }
-    Envoy::start(address, &config)
+    let config = Envoy::per_user_config(address, upstream, std::slice::from_ref(cluster));
+    let changes = [
+        ("domain: shop", &*format!("domain: {domain}")),
+        ("[{request_headers: {header_name: x-user, descriptor_key: user}}]", &actions.to_string()),
+    ];
+    Envoy::start(address, &Envoy::edit(&config, &changes))
 }
 
 fn header_action(name: &str, key: &str) -> Value {
@@ -88,22 +72,20 @@ fn header_action(name: &str, key: &str) -> Value {
 
 /// How many of eight requests get through.
 fn admitted(envoy: &Envoy, user: &str) -> usize {
-    let statuses = [(); 8].map(|()| envoy.get("/").header("x-user", user).send().status);
-    assert!(statuses.iter().all(|status| matches!(status, 200 | 429)), "{statuses:?}");
-    statuses.iter().filter(|&&status| status == 200).count()
+    envoy.get("/").header("x-user", user).admitted(8)
 }
 
 #[test]
 fn under_istio_it_limits_and_follows_its_config_map() {
     clear_of_the_hour();
     let (root, redis, upstream) = (TempDir::new().unwrap(), Redis::start(), Upstream::start());
-    mount_config(root.path(), 1, &fixed_window("ratelimit", "PATH", 3, "hour"));
+    mount_config(root.path(), &fixed_window("ratelimit", "PATH", 3, "hour"));
     let pod = Pod::start(root.path(), &format!("LOG_LEVEL=debug REDIS_URL={}", redis.address));
     pod.wait_for_redis();
     let envoy = start_envoy(&upstream, &pod.cluster(), "ratelimit", &json!([header_action(":path", "PATH")]));
     assert_eq!(admitted(&envoy, "al"), 3);
 
-    mount_config(root.path(), 2, &fixed_window("ratelimit", "PATH", 5, "hour"));
+    mount_config(root.path(), &fixed_window("ratelimit", "PATH", 5, "hour"));
     eventually("the new limit is in force", || Http::get(pod.debug, "/rlconfig").send().body.contains("unit=5"));
     assert_eq!(admitted(&envoy, "al"), 2);
     assert_eq!(upstream.received().len(), 5);
@@ -113,7 +95,7 @@ fn under_istio_it_limits_and_follows_its_config_map() {
 fn under_contour_it_starts_before_its_redis_and_limits() {
     clear_of_the_hour();
     let (root, address, upstream) = (TempDir::new().unwrap(), free_address(), Upstream::start());
-    mount_config(root.path(), 1, &fixed_window("contour", "remote_address", 3, "hour"));
+    mount_config(root.path(), &fixed_window("contour", "remote_address", 3, "hour"));
     let pod = Pod::start(root.path(), &format!("LOG_LEVEL=debug REDIS_URL=localhost:{}", address.port()));
     let redis = Redis::builder().start_at(address);
     pod.wait_for_redis();
@@ -131,7 +113,7 @@ fn under_envoy_gateway_it_limits_through_a_refused_update_and_a_dropped_stream()
     let (root, redis, upstream) = (TempDir::new().unwrap(), Redis::start(), Upstream::start());
     let (certs, xds, metrics) = (root.path().join("certs"), free_address(), free_address());
     fs::create_dir(&certs).and(fs::create_dir_all(root.path().join("etc/statsd-exporter"))).unwrap();
-    install_rsa_certificates(&certs);
+    install_rsa_certificates(&certs, "localhost");
     let variables = format!(
         "LOG_LEVEL=info REDIS_URL={} CONFIG_TYPE=GRPC_XDS_SOTW FORCE_START_WITHOUT_INITIAL_CONFIG=true
         CONFIG_GRPC_XDS_SERVER_URL=localhost:{} CONFIG_GRPC_XDS_NODE_ID=envoy-ratelimit

@@ -3,10 +3,11 @@
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
-use ration_tests::{Http, Process, free_address, program, ration_binary};
+use ration_tests::http2::{GOAWAY, PING};
+use ration_tests::{Http, Process, assign_ports, program, ration_binary};
 
 use crate::tls::{Files, secure};
-use crate::wire::{GOAWAY, PING, Wire, connect, hit};
+use crate::wire::{Wire, connect, hit};
 use crate::{denying_with_body, shop};
 
 #[test]
@@ -18,20 +19,16 @@ fn silent_connections_push_out_each_other_and_not_a_caller() {
 
     assert!(Wire::connect(ration.grpc).is_served() && caller.is_served());
     assert_eq!(Http::get(ration.http, "/healthcheck").send().status, 200);
-    assert!(std::fs::read_dir(ration.proc_folder().join("fd")).unwrap().count() < 80);
+    assert!(ration.open_files() < 80);
     ration.wait_for_log("the listener is full");
     drop(silent);
 }
 
 #[test]
 fn a_flood_on_one_port_leaves_open_files_for_the_others() {
-    let (grpc, http, debug, admin) = (free_address(), free_address(), free_address(), free_address());
     let mut command = Process::command(program("prlimit"), None);
     command.arg("--nofile=64:256").arg(ration_binary());
-    for (prefix, address) in [("", http), ("GRPC_", grpc), ("DEBUG_", debug), ("ADMIN_", admin)] {
-        command.env(format!("{prefix}HOST"), address.ip().to_string());
-        command.env(format!("{prefix}PORT"), address.port().to_string());
-    }
+    let [http, grpc, ..] = assign_ports(&mut command);
     let mut ration = Process::spawn("ration with few files", command);
     ration.wait_until_listening(http);
     ration.wait_for_log("the open-file limit allows fewer");
@@ -39,7 +36,7 @@ fn a_flood_on_one_port_leaves_open_files_for_the_others() {
     let silent: Vec<_> = (0..300).map(|_| connect(grpc)).collect();
     assert!(Wire::connect(grpc).is_served());
     assert_eq!(Http::get(http, "/healthcheck").send().status, 200);
-    assert!(std::fs::read_dir(ration.proc_folder().join("fd")).unwrap().count() > 128, "the soft limit is raised");
+    assert!(ration.open_files() > 128, "the soft limit is raised");
     assert!(!ration.log().contains("cannot accept"));
     drop(silent);
 }

@@ -5,14 +5,14 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ration_tests::{Authority, Identity, Process, Ration, RationBuilder, eventually, program};
+use ration_tests::{Authority, Identity, Ration, RationBuilder, eventually, install_rsa_certificates};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use tempfile::TempDir;
 
+use crate::shop;
 use crate::wire::{Wire, connect};
-use crate::{assert_refuses_to_start, shop};
 
 pub type Secure = Wire<StreamOwned<ClientConnection, TcpStream>>;
 
@@ -34,10 +34,7 @@ impl Files {
     }
 
     pub fn serve(&self, builder: RationBuilder) -> RationBuilder {
-        builder
-            .env("GRPC_SERVER_USE_TLS", true)
-            .env("GRPC_SERVER_TLS_CERT", self.path("tls.crt").display())
-            .env("GRPC_SERVER_TLS_KEY", self.path("tls.key").display())
+        builder.tls(self.folder.path())
     }
 
     pub fn mutual(&self) -> RationBuilder {
@@ -142,14 +139,7 @@ fn a_certificate_outside_its_dates_does_not_replace_a_good_one() {
 #[test]
 fn rsa_certificates_without_extended_key_usage_work_even_when_saved_on_windows() {
     let files = Files::new();
-    let make = |name: &str, rest: &str| {
-        let line = format!("req -x509 -config /dev/null -newkey rsa:2048 -nodes -subj /CN={name} {rest}");
-        let mut command = Process::command(program("openssl"), None);
-        let made = command.current_dir(&files.folder).args(line.split(' ')).output().unwrap();
-        assert!(made.status.success(), "{made:?}");
-    };
-    make("ca", "-keyout ca.key -out ca.crt -addext basicConstraints=CA:TRUE");
-    make("ration", "-keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:ration");
+    install_rsa_certificates(files.folder.path(), "ration");
     let [certificate, key, authority] = ["tls.crt", "tls.key", "ca.crt"].map(|name| {
         let text = fs::read_to_string(files.path(name)).unwrap();
         fs::write(files.path(name), format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
@@ -162,11 +152,11 @@ fn rsa_certificates_without_extended_key_usage_work_even_when_saved_on_windows()
 #[test]
 fn settings_that_cannot_work_stop_the_start() {
     let files = Files::new();
-    assert_refuses_to_start(&shop().env("GRPC_SERVER_USE_TLS", true), "needs both GRPC_SERVER_TLS_CERT");
-    assert_refuses_to_start(&files.serve(shop()).env("GRPC_CLIENT_TLS_SAN", "envoy"), "needs GRPC_CLIENT_TLS_CACERT");
-    assert_refuses_to_start(&files.mutual().env("GRPC_CLIENT_TLS_SAN", "a b"), "not a host name");
+    shop().env("GRPC_SERVER_USE_TLS", true).assert_refused("needs both GRPC_SERVER_TLS_CERT");
+    files.serve(shop()).env("GRPC_CLIENT_TLS_SAN", "envoy").assert_refused("needs GRPC_CLIENT_TLS_CACERT");
+    files.mutual().env("GRPC_CLIENT_TLS_SAN", "a b").assert_refused("not a host name");
     fs::write(files.path("ca.crt"), "").unwrap();
-    assert_refuses_to_start(&files.mutual(), "ca.crt for TLS: it holds no PEM certificate");
+    files.mutual().assert_refused("ca.crt for TLS: it holds no PEM certificate");
     fs::remove_file(files.path("tls.key")).unwrap();
-    assert_refuses_to_start(&files.serve(shop()), "tls.key for TLS: No such file");
+    files.serve(shop()).assert_refused("tls.key for TLS: No such file");
 }
