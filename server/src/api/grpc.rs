@@ -1,6 +1,7 @@
 //! The gRPC port. Decisions are answered straight from the HTTP/2 connection, since tonic's layers
 //! cost more than deciding does; every other method goes to tonic.
 
+mod body;
 mod connection;
 mod driver;
 mod fallback;
@@ -10,12 +11,14 @@ mod methods;
 mod outgoing;
 mod progress;
 pub mod reflection;
+mod reply;
 mod transport;
 mod unary;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use tonic::service::Routes;
@@ -25,6 +28,7 @@ use crate::listener::memory::Account;
 use crate::listener::{Accept, Listener, Shutdown};
 use crate::tls;
 use outgoing::Outgoing;
+use reply::Reply;
 use unary::Incoming;
 
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
@@ -66,7 +70,8 @@ pub fn serve(
     Ok(())
 }
 
-type Call<'s> = std::pin::Pin<Box<dyn Future<Output = ()> + Send + 's>>;
+/// Ends without a reply if it has answered by itself.
+type Call<'s> = std::pin::Pin<Box<dyn Future<Output = Option<Reply<'s>>> + Send + 's>>;
 
 impl Server {
     /// The work of one call, unless it has been refused.
@@ -75,11 +80,12 @@ impl Server {
         request: http::Request<RecvStream>,
         respond: SendResponse<Outgoing<'s>>,
         account: &'s Account,
+        started: Instant,
     ) -> Option<Call<'s>> {
         let Some(method) = methods::fast(request.uri().path()) else {
             self.api.telemetry.count_other_call(request.uri().path());
-            return Some(Box::pin(fallback::call(self, request, respond, account)));
+            return Some(Box::pin(fallback::call(self, request, respond, account).map(|()| None)));
         };
-        method(Incoming { api: &self.api, request, respond, account })
+        method(Incoming { api: &self.api, request, respond, account, started })
     }
 }

@@ -1,5 +1,6 @@
 //! Times and traces calls, from their headers to their answer.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,7 +8,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use http::HeaderMap;
-use tonic::{Code, Status};
+use tonic::Code;
 use tracing::{Instrument, Span};
 
 use super::timer::Timer;
@@ -22,28 +23,30 @@ pub struct ObservedCall<'t> {
 }
 
 impl ObservedCall<'_> {
-    pub async fn run<T>(self, mut answer: impl Future<Output = Result<T, Status>> + Unpin) -> Result<T, Status> {
-        let answer = std::future::poll_fn(|cx| {
+    /// Runs `work` in the call's span.
+    pub fn run<T>(&self, mut work: Pin<&mut impl Future<Output = T>>) -> impl Future<Output = T> {
+        std::future::poll_fn(move |cx| {
             let _entered = self.span.as_deref().map(Span::enter);
-            std::pin::Pin::new(&mut answer).poll(cx)
+            work.as_mut().poll(cx)
         })
-        .await;
+    }
+
+    pub fn end(self, code: Code, now: Instant) {
         if let Some(timer) = self.timer {
-            timer.record(self.started.elapsed());
+            timer.record(now - self.started);
         }
         if let Some(span) = &self.span {
-            span.record("rpc.grpc.status_code", answer.as_ref().map_or_else(Status::code, |_| Code::Ok) as i64);
-            span.record("otel.status_code", answer.is_err().then_some("error"));
+            span.record("rpc.grpc.status_code", code as i64);
+            span.record("otel.status_code", (code != Code::Ok).then_some("error"));
         }
-        answer
     }
 }
 
 impl Telemetry {
     #[inline]
-    pub fn start_call(&self, method: &'static str, headers: &HeaderMap) -> ObservedCall<'_> {
+    pub fn start_call(&self, method: &'static str, headers: &HeaderMap, started: Instant) -> ObservedCall<'_> {
         let span = self.traces.as_ref().and_then(|traces| traces.span(method, headers)).map(Box::new);
-        ObservedCall { timer: self.counts.method(method), started: Instant::now(), span }
+        ObservedCall { timer: self.counts.method(method), started, span }
     }
 
     /// Counts a gRPC call that tonic answers. The path is the caller's text, so only health checks are.

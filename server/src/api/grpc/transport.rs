@@ -19,6 +19,8 @@ const LONGEST_WRITE: usize = 64 << 10;
 #[derive(Default)]
 pub(super) struct Valve {
     read: AtomicUsize,
+    /// The socket had nothing more in this turn, and will wake the task. h2 would ask again for every call.
+    drained: AtomicBool,
     corked: AtomicBool,
     unsent: AtomicBool,
 }
@@ -27,6 +29,7 @@ impl Valve {
     /// Allows more reading, and holds back flushes.
     pub fn start_turn(&self) {
         self.read.store(0, Relaxed);
+        self.drained.store(false, Relaxed);
         self.corked.store(true, Relaxed);
     }
 
@@ -72,7 +75,7 @@ impl<'s, T: AsyncWrite + Unpin> Transport<'s, T> {
 impl<T: AsyncRead + Unpin> AsyncRead for Transport<'_, T> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         // No more calls are taken until the answers are. The blocked write wakes the task.
-        if self.is_blocked {
+        if self.is_blocked || self.valve.drained.load(Relaxed) {
             return Poll::Pending;
         }
         let (read, before) = (self.valve.read.load(Relaxed), buffer.filled().len());
@@ -80,7 +83,10 @@ impl<T: AsyncRead + Unpin> AsyncRead for Transport<'_, T> {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        ready!(Pin::new(&mut self.io).poll_read(cx, buffer))?;
+        if Pin::new(&mut self.io).poll_read(cx, buffer)?.is_pending() {
+            self.valve.drained.store(self.valve.corked.load(Relaxed), Relaxed);
+            return Poll::Pending;
+        }
         self.valve.read.store(read + buffer.filled().len() - before, Relaxed);
         Poll::Ready(Ok(()))
     }

@@ -1,22 +1,21 @@
-//! A unary call on the fast path: one message in, one message and trailers out.
+//! A unary call on the fast path, from its headers to its reply.
 
+use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::task::Poll;
+use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
-use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
+use http::{Method, Request, Response, StatusCode};
 use tonic::Status;
-use tonic::metadata::GRPC_CONTENT_TYPE;
 
-use super::framing::{self, Reassembly};
+use super::body::Body;
 use super::outgoing::Outgoing;
-use super::{Call, READ_TIMEOUT, STREAM_COST};
+use super::reply::Reply;
+use super::{Call, framing};
 use crate::api::Api;
-use crate::listener::memory::{Account, Held};
+use crate::listener::memory::Account;
 
 /// A call whose headers have arrived.
 pub(super) struct Incoming<'s> {
@@ -24,6 +23,7 @@ pub(super) struct Incoming<'s> {
     pub request: Request<RecvStream>,
     pub respond: SendResponse<Outgoing<'s>>,
     pub account: &'s Account,
+    pub started: Instant,
 }
 
 impl<'s> Incoming<'s> {
@@ -37,12 +37,12 @@ impl<'s> Incoming<'s> {
         handler: impl FnOnce(&'s Api, In, Option<Duration>) -> Answer + Send + 's,
     ) -> Option<Call<'s>>
     where
-        In: prost::Message + Default,
+        In: prost::Message + Default + 's,
         Out: prost::Message,
         Error: Into<Status>,
         Answer: Future<Output = Result<Out, Error>> + Send,
     {
-        let Self { api, request, mut respond, account } = self;
+        let Self { api, request, mut respond, account, started } = self;
         let timeout = match read_head(&request) {
             Ok(timeout) => timeout,
             Err(refusal) => {
@@ -51,17 +51,24 @@ impl<'s> Incoming<'s> {
                 return None;
             }
         };
-        let observed = api.telemetry.start_call(method, request.headers());
-        let body = request.into_body();
+        let observed = api.telemetry.start_call(method, request.headers(), started);
+        let mut body = Body::new(request.into_body(), account);
+        // Nearly every message is here in full. It needs no timer, and its window opens when the stream is dropped.
+        let message = match body.read_at_once() {
+            Poll::Ready(message) => Ok((message, body.held)),
+            Poll::Pending => Err(Box::pin(body.read_rest())),
+        };
         Some(Box::pin(async move {
-            let answer = std::pin::pin!(async move {
-                let mut held = account.hold(0);
-                handler(api, read_message(body, &mut held).await?, timeout).await.map_err(Into::into)
-            });
-            let _ = match observed.run(answer).await {
-                Ok(message) => send(respond, Outgoing::new(framing::encode(&message), account)),
-                Err(status) => respond.send_response(status.into_http(), true).map(drop),
+            let (message, _held) = match message {
+                Ok(whole) => whole,
+                Err(rest) => rest.await,
             };
+            let answer = match message {
+                Ok(message) => observed.run(pin!(handler(api, message, timeout))).await.map_err(Into::into),
+                Err(status) => Err(status),
+            };
+            let answer = answer.map(|message| Outgoing::new(framing::encode(&message), account));
+            Some(Reply { respond, answer, observed })
         }))
     }
 }
@@ -99,60 +106,4 @@ fn read_head(request: &Request<RecvStream>) -> Result<Option<Duration>, Box<Resp
         Some(None) => refuse(StatusCode::OK, Status::internal("the grpc-timeout header is malformed")),
         timeout => Ok(timeout.flatten()),
     }
-}
-
-/// The message counts as `held` until its call ends.
-async fn read_message<M: prost::Message + Default>(mut body: RecvStream, held: &mut Held<'_>) -> Result<M, Status> {
-    let mut message = Reassembly::default();
-    // Nearly every message is here in full. It needs no timer, and its window opens when the stream is dropped.
-    while let Poll::Ready(piece) = poll_at_once(&mut body) {
-        if !take_piece(piece, &mut message, held)? {
-            return message.decode();
-        }
-    }
-    held.grow(STREAM_COST);
-    let rest = async {
-        loop {
-            message.detach();
-            let window = body.flow_control();
-            // This fails only for more than was received.
-            let _ = window.release_capacity(window.used_capacity());
-            if !take_piece(body.data().await, &mut message, held)? {
-                return Ok::<_, Status>(());
-            }
-        }
-    };
-    Box::pin(tokio::time::timeout(READ_TIMEOUT, rest))
-        .await
-        .map_err(|_| Status::deadline_exceeded("the message did not arrive in time"))??;
-    message.decode()
-}
-
-fn poll_at_once(body: &mut RecvStream) -> Poll<Option<Result<Bytes, h2::Error>>> {
-    body.poll_data(&mut Context::from_waker(Waker::noop()))
-}
-
-/// False once the stream has ended or been reset.
-fn take_piece(
-    piece: Option<Result<Bytes, h2::Error>>,
-    message: &mut Reassembly,
-    held: &mut Held<'_>,
-) -> Result<bool, Status> {
-    let Some(Ok(piece)) = piece else { return Ok(false) };
-    held.grow(piece.len());
-    message.push(piece).map(|()| true)
-}
-
-fn send<'s>(mut respond: SendResponse<Outgoing<'s>>, message: Outgoing<'s>) -> Result<(), h2::Error> {
-    let mut head = Response::new(());
-    *head.headers_mut() = one_header(CONTENT_TYPE, GRPC_CONTENT_TYPE);
-    let mut stream = respond.send_response(head, false)?;
-    stream.send_data(message, false)?;
-    stream.send_trailers(one_header(Status::GRPC_STATUS, HeaderValue::from_static("0")))
-}
-
-fn one_header(name: HeaderName, value: HeaderValue) -> HeaderMap {
-    let mut headers = HeaderMap::with_capacity(1);
-    headers.insert(name, value);
-    headers
 }
