@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::warn;
 
+pub use self::http::HttpService;
 use seats::Seats;
 pub use seats::{Seat, open_file_limit};
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
@@ -37,7 +36,7 @@ macro_rules! methods {
         fn json_routes(service: &Service) -> Router {
             Router::new()$(.route(concat!("/v1/", stringify!($name)), {
                 let service = service.clone();
-                post(async move |Extension(grant): Extension<Arc<Grant>>, JsonBody(request): JsonBody<$request>| {
+                post(async move |Extension(grant): Extension<Arc<Grant>>, JsonBody(request): JsonBody<$request, MAX_REQUEST_BYTES>| {
                     Service::$method(&service, &grant, request).await.map(Json).map_err(|error| http_error(&error))
                 })
             }))*
@@ -67,7 +66,6 @@ pub fn routes(service: Service, tokens: Tokens) -> Result<Router, AdminError> {
         .add_service(AdminServer::new(service).max_decoding_message_size(MAX_REQUEST_BYTES));
     let api = reflection::describing(&[SERVICE_NAME], routes)?
         .into_axum_router()
-        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .route_layer(from_fn_with_state(Arc::new(tokens), guard::admit));
     Ok(api.merge(console::routes()))
 }

@@ -4,7 +4,7 @@ mod json;
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
@@ -12,18 +12,15 @@ use axum::{Json, Router};
 use ration_proto::rls::rate_limit_response::Code;
 
 use super::Api;
-use super::grpc::MAX_MESSAGE_BYTES;
 use crate::decision::RequestError;
 pub use json::JsonBody;
 
 pub fn routes(api: Arc<Api>) -> Router {
-    let routes = Router::new()
+    Router::new()
         .route("/json", any(json))
         .route("/healthcheck", any(healthcheck))
         .merge(super::v1::routes())
-        .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
-        .with_state(Arc::clone(&api));
-    api.telemetry.observe_http(routes)
+        .with_state(api)
 }
 
 async fn healthcheck(State(api): State<Arc<Api>>) -> Response {

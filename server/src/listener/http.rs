@@ -1,10 +1,14 @@
 //! Serves a router on a listener's connections.
 
+use std::convert::Infallible;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
+use axum::response::Response;
+use http::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
@@ -12,7 +16,7 @@ use hyper_util::server::graceful::GracefulConnection;
 use hyper_util::service::TowerToHyperService;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tower::ServiceExt;
+use tower::{Service, ServiceExt};
 
 use super::{Listener, Shutdown};
 
@@ -22,13 +26,28 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 const MIXED_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_HEAD_BYTES: usize = 128 << 10;
 
+/// A router, or something around one.
+pub trait HttpService:
+    Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + Sync + 'static
+{
+}
+
+impl<S> HttpService for S where
+    S: Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send>
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
+
 impl Listener {
-    pub fn serve_http1(self, routes: Router, shutdown: &Shutdown) {
+    pub fn serve_http1(self, routes: impl HttpService, shutdown: &Shutdown) {
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
         let signal = shutdown.signal.clone();
         self.spawn(shutdown, move |stream, seat| {
-            let routes = routes.clone().map_request(move |request: http::Request<hyper::body::Incoming>| {
+            let routes = routes.clone().map_request(move |request: Request<Incoming>| {
                 seat.mark_used();
                 request
             });

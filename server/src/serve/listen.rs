@@ -55,6 +55,6 @@ pub(super) async fn start(settings: &Settings, api: &Arc<Api>, shutdown: &Shutdo
         Err(error) => warn!("{error}"),
     }
     info!(target: LIFECYCLE, %grpc, http = %http.address, "listening");
-    http.serve_http1(api::http::routes(Arc::clone(api)), shutdown);
+    http.serve_http1(api.telemetry.observe_http(api::http::routes(Arc::clone(api))), shutdown);
     Ok(())
 }

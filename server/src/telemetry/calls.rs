@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Router;
-use axum::extract::Request;
-use axum::middleware::{Next, from_fn};
-use http::HeaderMap;
+use http::{HeaderMap, Request};
+use hyper::body::Incoming;
 use tonic::Code;
+use tower::{ServiceExt, service_fn};
 use tracing::{Instrument, Span};
 
 use super::timer::Timer;
 use super::{Telemetry, clip};
+use crate::listener::HttpService;
 
 /// A gRPC call on the fast path.
 pub struct ObservedCall<'t> {
@@ -57,24 +58,21 @@ impl Telemetry {
     }
 
     /// Times and traces every route but the health check.
-    pub fn observe_http(self: &Arc<Self>, routes: Router) -> Router {
+    pub fn observe_http(self: &Arc<Self>, routes: Router) -> impl HttpService + use<> {
         let telemetry = Arc::clone(self);
-        routes.layer(from_fn(move |request: Request, next: Next| {
-            let telemetry = Arc::clone(&telemetry);
+        service_fn(move |request: Request<Incoming>| {
+            let started = (request.uri().path() != "/healthcheck").then(Instant::now);
+            let span = started.and(telemetry.traces.as_ref()).and_then(|traces| traces.span("HTTP", request.headers()));
+            let span = span.unwrap_or_else(Span::none);
+            span.record("url.path", clip(request.uri().path()));
+            let (telemetry, answer) = (Arc::clone(&telemetry), routes.clone().oneshot(request));
             async move {
-                if request.uri().path() == "/healthcheck" {
-                    return next.run(request).await;
-                }
-                let started = Instant::now();
-                let span = telemetry.traces.as_ref().and_then(|traces| traces.span("HTTP", request.headers()));
-                let span = span.unwrap_or_else(Span::none);
-                span.record("url.path", clip(request.uri().path()));
-                let response = next.run(request).instrument(span.clone()).await;
-                telemetry.counts.http.record(started.elapsed());
+                let Ok(response) = answer.instrument(span.clone()).await;
+                started.inspect(|started| telemetry.counts.http.record(started.elapsed()));
                 span.record("http.response.status_code", i64::from(response.status().as_u16()));
                 span.record("otel.status_code", response.status().is_server_error().then_some("error"));
-                response
+                Ok(response)
             }
-        }))
+        })
     }
 }

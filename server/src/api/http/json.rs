@@ -1,38 +1,28 @@
 //! Reads a JSON body within bounds of time, size and memory.
 
-use std::error::Error;
-
 use axum::body::Body;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
+use tokio::time::timeout;
 
-use crate::api::grpc::READ_TIMEOUT;
-use crate::listener::memory::{Account, PIECE_COST};
+use crate::api::grpc::{MAX_MESSAGE_BYTES, READ_TIMEOUT};
+use crate::listener::memory::Account;
 
 /// Three bytes of JSON can be a whole descriptor in memory.
 const MAX_OBJECTS: usize = 100_000;
 
 /// A JSON body, whatever content type it is sent with.
-pub struct JsonBody<T>(pub T);
+pub struct JsonBody<T, const MAX_BYTES: usize = MAX_MESSAGE_BYTES>(pub T);
 
-#[derive(Debug, thiserror::Error)]
-#[error("the server is receiving too many large bodies; try again")]
-struct Crowded;
-
-impl<S: Sync + Send, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+impl<S: Sync + Send, T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<S> for JsonBody<T, MAX_BYTES> {
     type Rejection = Response;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
-        let body = match tokio::time::timeout(READ_TIMEOUT, Bytes::from_request(request.map(accounted), state)).await {
-            Ok(Ok(body)) => body,
-            Ok(Err(error)) if is_crowded(&error) => return Err(refusal(StatusCode::SERVICE_UNAVAILABLE, Crowded)),
-            Ok(Err(error)) => return Err(error.into_response()),
-            Err(_) => return Err(refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time")),
-        };
+    async fn from_request(request: Request, _: &S) -> Result<Self, Response> {
+        let late = |_| refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time");
+        let body = timeout(READ_TIMEOUT, read(request.into_body(), MAX_BYTES)).await.map_err(late)??;
         if body.len() > 2 * MAX_OBJECTS && count_objects(&body) > MAX_OBJECTS {
             let reason = format!("the body has more than {MAX_OBJECTS} objects");
             return Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, reason));
@@ -52,17 +42,22 @@ fn refusal(status: StatusCode, reason: impl std::fmt::Display) -> Response {
     (status, format!("{reason}\n")).into_response()
 }
 
-fn accounted(body: Body) -> Body {
-    let account = Account::default();
-    Body::from_stream(body.into_data_stream().map(move |piece| {
-        let piece = piece?;
-        account.add(PIECE_COST + piece.len());
-        if account.settle() { Ok(piece) } else { Err(axum::Error::new(Crowded)) }
-    }))
-}
-
-fn is_crowded(error: &(dyn Error + 'static)) -> bool {
-    error.is::<Crowded>() || error.source().is_some_and(is_crowded)
+async fn read(body: Body, max_bytes: usize) -> Result<Vec<u8>, Response> {
+    let (account, mut pieces, mut bytes) = (Account::default(), body.into_data_stream(), Vec::new());
+    while let Some(piece) = pieces.next().await {
+        let piece =
+            piece.map_err(|error| refusal(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}")))?;
+        if bytes.len() + piece.len() > max_bytes {
+            return Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the body has more than {max_bytes} bytes")));
+        }
+        account.add(piece.len());
+        if !account.settle() {
+            let reason = "the server is receiving too many large bodies; try again";
+            return Err(refusal(StatusCode::SERVICE_UNAVAILABLE, reason));
+        }
+        bytes.extend_from_slice(&piece);
+    }
+    Ok(bytes)
 }
 
 /// Braces inside strings do not count, so that no value can get its request refused.

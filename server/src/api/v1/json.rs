@@ -14,7 +14,9 @@ use crate::api::http::JsonBody;
 /// A handler for one of [`Api`]'s methods, whose answer `$reply` turns into a response.
 macro_rules! method {
     ($name:ident, $reply:expr) => {
-        post(async |State(api): State<Arc<Api>>, JsonBody(request)| api.$name(request, None).await.map($reply))
+        post(async |State(api): State<Arc<Api>>, JsonBody(request): JsonBody<_>| {
+            api.$name(request, None).await.map($reply)
+        })
     };
 }
 
