@@ -10,6 +10,7 @@ mod journal;
 mod keys;
 mod link;
 mod node;
+mod round;
 mod sentinel;
 mod sweeper;
 mod target;

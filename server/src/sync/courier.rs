@@ -73,10 +73,13 @@ impl Courier {
     }
 
     async fn next_batch(&self) -> Batch {
-        let Store { limiter, clock, .. } = &*self.store;
+        let Store { limiter, clock, link, .. } = &*self.store;
         let mut work = pin!(async {
             loop {
                 poll_fn(|cx| limiter.poll_work(self.lane, cx)).await;
+                if let Some(node) = link.node(self.lane) {
+                    node.round.end().await;
+                }
                 // A batch costs as much as ten counters, so calls that are ready to be read join this one.
                 yield_now().await;
                 let batch = limiter.next_batch(self.lane, clock.now());
@@ -152,7 +155,10 @@ impl Courier {
             let expected = if serial == self.confirmed.1 { 0 } else { self.confirmed.0 };
             let envelope = Envelope { record: &self.record, number: self.number, expected };
             let stepped = step(&mut connection, &self.script, &keys[self.lane], envelope, batch, packed);
-            match timeout(*patience + super::REPLY_TIMEOUT, stepped).await.unwrap_or(Err(StoreError::Silent)) {
+            let member = node.round.join();
+            let answered = timeout(*patience + super::REPLY_TIMEOUT, stepped).await;
+            drop(member);
+            match answered.unwrap_or(Err(StoreError::Silent)) {
                 Ok((time, reply)) => return Ok(Answer { node, serial, sent, time, reply }),
                 Err(error) => link.review(self.lane, &node, &connection, error)?,
             }

@@ -11,6 +11,7 @@ use tracing::{debug, warn};
 
 use super::StoreError;
 use super::connection::Connection;
+use super::round::Round;
 use super::target::{Access, Address};
 
 /// A failure to connect is the answer for this long, so that many lanes do not dial many times.
@@ -20,6 +21,7 @@ const OLDEST_VERSION: [u32; 2] = [6, 2];
 
 pub struct Node {
     pub address: Address,
+    pub round: Round,
     access: Arc<Access>,
     current: Mutex<Option<Connection>>,
     /// Held while dialling.
@@ -33,6 +35,7 @@ impl Node {
     pub fn new(address: Address, access: &Arc<Access>) -> Arc<Self> {
         Arc::new(Self {
             address,
+            round: Round::default(),
             access: Arc::clone(access),
             current: Mutex::default(),
             last_failure: tokio::sync::Mutex::default(),
