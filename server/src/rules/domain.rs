@@ -19,6 +19,8 @@ pub struct Domain {
     pub response: Option<Arc<Response>>,
     /// Telemetry keeps its counts here, so that a call reaches them without a look-up.
     pub counts: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// How the name of each of its counters starts.
+    stem: CounterName,
     /// Each before its children, in the order written.
     rules: Vec<Rule>,
     index: Index,
@@ -53,12 +55,21 @@ impl Domain {
         rules.shrink_to_fit();
         let limits = rules.iter().flat_map(|rule| &rule.limits);
         let scale_keys = limits.flat_map(|limit| limit.scaled_by()).map(|key| key.as_bytes().into()).collect();
-        Self { name, deny_unmatched, response, counts: OnceLock::new(), rules, index, scale_keys }
+        Self {
+            stem: CounterName::new(&name),
+            name,
+            deny_unmatched,
+            response,
+            counts: OnceLock::new(),
+            rules,
+            index,
+            scale_keys,
+        }
     }
 
     /// The node that the descriptor's last entry leads to, if every entry finds one.
     pub fn find(&self, entries: &[Entry]) -> Option<Match<'_>> {
-        let mut counter = CounterName::new(&self.name);
+        let mut counter = self.stem.clone();
         let mut reached = None;
         for entry in entries {
             match self.step(reached, entry, &mut counter) {
