@@ -92,7 +92,7 @@ impl Decision {
         self.failure.as_ref()
     }
 
-    /// Whether the service answered without its store, by a limit's outage policy.
+    /// Whether a failure policy decided: the service's store did not answer, or its memory was full.
     pub fn is_degraded(&self) -> bool {
         self.wire.degraded
     }

@@ -77,7 +77,7 @@ pub struct Stats {
     pub decisions: AtomicU64,
     /// Decisions that waited for the store.
     pub waited: AtomicU64,
-    /// Decisions that a failure policy took part in.
+    /// Decisions that a limit's policy for an outage took part in.
     pub degraded: AtomicU64,
     /// Counters with a live count that were freed to stay under the memory cap.
     pub evicted: AtomicU64,

@@ -148,7 +148,11 @@ fn outcome(decision: &Decision<'_>, status: &decision::Status<'_>) -> String {
     if let (Some(RuleLimit { mode: Some(mode), .. }), None) = (binds.next(), binds.next()) {
         text += &format!(" (by the mode {mode:?})");
     }
-    text.extend(binding.degraded.then_some(" (by the outage policy: Redis did not answer)"));
+    if binding.found_no_room {
+        text += " (by ON_FULL: COUNTER_MEMORY has no room for its counter)";
+    } else if binding.degraded {
+        text += " (by the outage policy: Redis did not answer)";
+    }
     text
 }
 

@@ -53,8 +53,10 @@ pub struct Binding<'r> {
     /// When all of the descriptor's limits will have room for the same cost. None if one never will.
     pub retry_at: Option<Micros>,
     pub locked_out: bool,
-    /// The store did not answer, so the limit's failure policy decided.
+    /// A failure policy decided, not the count.
     pub degraded: bool,
+    /// That was for want of memory, not because the store did not answer.
+    pub found_no_room: bool,
 }
 
 /// A limit in the config's terms.

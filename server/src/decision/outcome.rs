@@ -34,6 +34,7 @@ impl<'r> Status<'r> {
             retry_at: outcome.retry_at,
             locked_out: false,
             degraded: outcome.degraded,
+            found_no_room: outcome.found_no_room,
         };
         if let Some(before) = self.binding {
             let wait = |binding: &Binding<'_>| binding.retry_at.unwrap_or(Micros::MAX);
@@ -44,7 +45,8 @@ impl<'r> Status<'r> {
             };
             let retry_at = binding.retry_at.zip(before.retry_at).map(|(a, b)| a.max(b));
             let degraded = binding.degraded || before.degraded;
-            binding = Binding { retry_at, degraded, ..if takes_over { binding } else { before } };
+            let found_no_room = binding.found_no_room || before.found_no_room;
+            binding = Binding { retry_at, degraded, found_no_room, ..if takes_over { binding } else { before } };
         }
         self.binding = Some(binding);
         if !ask.fits() {

@@ -57,8 +57,10 @@ pub struct Outcome {
     pub reset_at: Micros,
     /// When the same cost will fit, if nothing else is charged. None if it never can.
     pub retry_at: Option<Micros>,
-    /// The store did not answer, so the limit's failure policy decided.
+    /// A failure policy decided, not the count.
     pub degraded: bool,
+    /// That was for want of memory for the counter, not because the store did not answer.
+    pub found_no_room: bool,
 }
 
 /// A cost set aside for an ask until its request is decided.

@@ -234,6 +234,6 @@ impl Counter {
             0 => Some(now),
             excess => Some(self.tally.falls_by(&self.window, excess)),
         };
-        ask.outcome = Outcome { used, at: now, reset_at, retry_at, degraded: ask.outcome.degraded };
+        ask.outcome = Outcome { used, at: now, reset_at, retry_at, ..ask.outcome };
     }
 }

@@ -76,7 +76,8 @@ impl Limiter {
             self.stats.refused.fetch_add(1, Relaxed);
             ask.fits = Some(ask.is_refund() || (self.options.allow_when_full && ask.fits_beside(0)));
             let retry_at = Some(now + SECOND);
-            ask.outcome = Outcome { used: 0, at: now, reset_at: now + SECOND, retry_at, degraded: true };
+            ask.outcome =
+                Outcome { used: 0, at: now, reset_at: now + SECOND, retry_at, degraded: true, found_no_room: true };
         }
     }
 
@@ -122,7 +123,7 @@ impl Limiter {
         if !allowed && asks.len() > 1 {
             self.time_repeats(asks, now);
         }
-        if asks.iter().any(|ask| ask.outcome.degraded) {
+        if asks.iter().any(|ask| ask.outcome.degraded && !ask.outcome.found_no_room) {
             self.stats.degraded.fetch_add(1, Relaxed);
         }
     }

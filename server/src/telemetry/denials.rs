@@ -46,6 +46,7 @@ impl DenialLog {
         let binding = status.binding.as_ref();
         let reason = match binding {
             Some(binding) if binding.locked_out => "lockout",
+            Some(binding) if binding.found_no_room => "memory",
             Some(binding) if binding.degraded => "outage",
             None if status.rule.is_none() => "unmatched",
             _ => "limit",

@@ -104,7 +104,7 @@ impl Traces {
             .record("ration.allowed", decision.allowed)
             .record("ration.rules", &rules[..rules.floor_char_boundary(2048)])
             .record("ration.denied_by", decision.denier().map(rule))
-            .record("ration.outage", bindings.any(|binding| binding.degraded));
+            .record("ration.outage", bindings.any(|binding| binding.degraded && !binding.found_no_room));
     }
 
     pub async fn flush(&self) {

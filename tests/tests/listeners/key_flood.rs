@@ -68,6 +68,7 @@ fn when_every_counter_must_stay_the_setting_decides_for_new_keys() {
         let ration = capped().env("COUNTER_MEMORY", cap).env("ON_FULL", on_full).start();
         assert_eq!(new_keys(&ration, "once={}", 1000).run().denied() == 0, admits);
         assert!(ration.stat("refused") > 0 && ration.stat("counter_bytes") < cap + cap / 20);
+        assert_eq!(ration.stat("outage_decisions"), 0, "full memory is no outage of Redis");
         assert_eq!(ration.hit("shop", "once=new").allowed(), admits);
         assert!(!ration.hit("shop", "once=000000000").allowed());
     }

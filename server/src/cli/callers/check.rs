@@ -52,7 +52,7 @@ fn describe(request: &CheckRequest, decision: &Decision) -> String {
     lines
         .extend(decision.soft_limits_passed().map(|(header, value)| format!("  past a soft limit: {header}: {value}")));
     if decision.is_degraded() {
-        lines.push("  decided by the outage policy, without Redis".to_owned());
+        lines.push("  decided by a failure policy: Redis did not answer, or memory is full".to_owned());
     }
     lines.join("\n")
 }

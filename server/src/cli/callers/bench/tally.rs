@@ -112,7 +112,7 @@ impl fmt::Display for Summary {
         writeln!(f, "calls      {} in {:.1} s, {:.0} a second", self.calls, self.seconds, self.calls_per_second)?;
         writeln!(f, "decisions  {allowed} allowed, {denied} denied, {:.0} a second", self.decisions_per_second)?;
         if degraded > 0 {
-            writeln!(f, "degraded   {degraded} were decided without Redis")?;
+            writeln!(f, "degraded   {degraded} were decided by a failure policy")?;
         }
         if let Some(error) = &self.first_error {
             writeln!(f, "failed     {failed}; the first: {error}")?;
