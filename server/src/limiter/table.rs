@@ -67,7 +67,7 @@ pub(super) struct Table {
 impl Table {
     /// A `seed` makes the order of the counters repeatable.
     pub fn new(max_bytes: usize, seed: Option<u64>) -> Self {
-        let count = (max_bytes / PARTITION_BYTES).clamp(1, MAX_PARTITIONS).next_power_of_two();
+        let count = (max_bytes / PARTITION_BYTES).clamp(1, MAX_PARTITIONS);
         let random = RandomState::new();
         Self {
             partitions: (0..count).map(|_| DashMap::with_hasher_and_shard_amount(ById::default(), 2)).collect(),
@@ -83,7 +83,7 @@ impl Table {
         hasher.write_u64(window.identity());
         hasher.write(name.as_bytes());
         let hash = hasher.finish128();
-        Id { partition: hash.h2 as usize & (self.partitions.len() - 1), digest: hash.h1 }
+        Id { partition: partition_of(hash.h2 as u16, self.partitions.len()), digest: hash.h1 }
     }
 
     pub fn len(&self) -> usize {
@@ -146,5 +146,31 @@ impl Table {
             self.bytes.fetch_add(growth, Relaxed);
         }
         result
+    }
+}
+
+/// Shares rise smoothly from the first partition to the last, which has twice as many counters. Equal
+/// partitions would all double their maps at once, and a counter's memory would swing with their number.
+fn partition_of(hash: u16, partitions: usize) -> usize {
+    let hash = u64::from(hash);
+    let fraction = hash * ((4 << u16::BITS) - hash) / 3;
+    ((fraction * partitions as u64) >> (2 * u16::BITS)) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn maps_are_about_as_full_whatever_the_number_of_counters() {
+        let mut shares = [0; 512];
+        (0..=u16::MAX).for_each(|hash| shares[partition_of(hash, 512)] += 1_usize);
+        // Across one doubling, in which equal shares would take from 1 to 2 places for each counter.
+        for scale in 100..200 {
+            let places: usize = shares.iter().map(|share| (share * scale).next_power_of_two()).sum();
+            let each = places as f64 / (scale << u16::BITS) as f64;
+            assert!((1.35..1.55).contains(&each), "{each} at {scale}");
+        }
+        assert_eq!([1, 3, MAX_PARTITIONS].map(|count| partition_of(u16::MAX, count)), [0, 2, MAX_PARTITIONS - 1]);
     }
 }
