@@ -1,5 +1,6 @@
 //! The listeners: TLS, the Unix socket, their bounds under misbehaving clients, and the drain.
 
+mod bursts;
 mod connections;
 mod drain;
 mod envoy;

@@ -24,6 +24,17 @@ fn four_mebibytes_of_empty_descriptors_are_refused_without_ballooning() {
 }
 
 #[test]
+fn a_body_is_taken_up_to_four_mebibytes() {
+    let ration = shop().start();
+    let request = r#"{"domain": "shop", "descriptors": [{"entries": [{"key": "user", "value": "al"}]}]}"#;
+    let padded =
+        |bytes: usize| Http::post(ration.http, "/json").body(request.to_owned() + &" ".repeat(bytes - request.len()));
+    assert_eq!(padded(4 << 20).send().status, 200);
+    let reply = padded((4 << 20) + 1).send();
+    assert_eq!((reply.status, &*reply.body), (413, "the body has more than 4194304 bytes\n"));
+}
+
+#[test]
 fn a_value_of_three_mebibytes_is_still_limited() {
     clear_of_the_hour();
     let (ration, value) = (Ration::start(fixed_window("shop", "user", 1, "day")), "{".repeat(3 << 20));
