@@ -118,7 +118,8 @@ impl Cost {
         let warm_up = match kept {
             None => rig.options.warm_up,
             Some((subject, _)) if subject.redis().is_empty() => rig.options.warm_up / 20,
-            // It has to renew the leases that it gave back while idle.
+            // It has to take the leases again that it gave back while idle, for every descriptor's keys.
+            Some(_) if self.interface == Interface::Rls && self.descriptors > 1 => rig.options.warm_up,
             Some(_) => rig.options.warm_up / 4,
         };
         let (mut subject, mut driver) = kept.take().unwrap_or_else(|| self.start(rig, keys.clone()));

@@ -9,9 +9,9 @@ use ration_tests::load::{Connected, Keys, Load, Outcome, Template, overall_code}
 use ration_tests::{Envoy, Upstream, descriptor, free_address, request};
 use serde_json::json;
 
-use crate::cost::Cost;
+use crate::cost::{Cost, Traffic};
 use crate::keep_alive::KeepAlive;
-use crate::rig::{Rig, Subject, at_defaults, without_failures};
+use crate::rig::{Rig, Subject, holding, without_failures};
 use crate::tunnel::Tunnel;
 
 const IN_FLIGHT: usize = 128;
@@ -54,7 +54,8 @@ pub struct Done {
 }
 
 pub fn start(rig: &Rig, cost: &Cost, keys: Keys) -> (Subject, Driver) {
-    let builder = at_defaults(&(cost.config)(rig));
+    let held = if let Traffic::Uniform(keys) = cost.traffic { keys } else { 0 };
+    let builder = holding(held, &(cost.config)(rig));
     let mut tunnel = (cost.interface == Interface::CheckOverTls).then(Tunnel::new);
     let subject = rig.start(cost.server, tunnel.iter().fold(builder, |builder, tunnel| tunnel.secure(builder)));
     let mut load = subject.load(keys);

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
+use ration_tests::fleet::sum;
 use ration_tests::load::{Keys, Load, Outcome};
 use ration_tests::{Ration, clear_of_the_hour, fixed_window};
 
 use crate::report::Report;
 use crate::report::Target::{self, AtLeast, AtMost};
-use crate::rig::{Rig, at_defaults, run_for, total};
+use crate::rig::{Rig, at_defaults, run_for};
 
 const LONG_DEADLINE: Duration = Duration::from_secs(2);
 const ENVOYS_DEADLINE: Duration = Duration::from_millis(20);
@@ -48,7 +49,7 @@ fn run_cases(rig: &Rig, report: &mut Report, rate: Option<f64>, timeout: Duratio
 
         let case = format!("limit {limit} on {keys} {}", if keys == 1 { "key" } else { "keys" });
         let note =
-            format!("p99 {:.1?}; {} decided as in an outage", tally.latency(0.99), total(&fleet, "outage_decisions"));
+            format!("p99 {:.1?}; {} decided as in an outage", tally.latency(0.99), sum(&fleet, "outage_decisions"));
         report.row(&format!("{case}: over-admitted"), tally.over_admitted(limit) as f64, at_most(0.0), &note);
         report.row(
             &format!("{case}: falsely denied"),
@@ -83,7 +84,7 @@ pub fn unbounded(rig: &Rig, report: &mut Report) {
     let (mut fleet, redis) = rig.fleet(builder);
     clear_of_the_hour();
     let tally = run_for(&fleet, &mut Load { calls: 40_000, ..load(&fleet, 200) }, LONGEST_RUN);
-    report.row("decisions that waited", total(&fleet, "waited") as f64, AtMost(0.0), "");
+    report.row("decisions that waited", sum(&fleet, "waited") as f64, AtMost(0.0), "");
     report.row("limit 100 on 200 keys: over-admitted", tally.over_admitted(100) as f64, Target::None, "");
 
     fleet.iter_mut().for_each(|ration| assert!(ration.terminate().success()));

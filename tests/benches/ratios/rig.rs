@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use ration_tests::load::{Keys, Load, Tally};
-use ration_tests::{Http, Process, Ration, RationBuilder, Redis, free_address, program};
+use ration_tests::topologies::Cluster;
+use ration_tests::{Http, Process, Ration, RationBuilder, Redis, fleet, free_address, program};
 
 use crate::Options;
-use ration_tests::topologies::Cluster;
 
 const SCRAPE_EVERY: Duration = Duration::from_secs(1);
 
@@ -96,6 +96,11 @@ pub fn at_defaults(config: &str) -> RationBuilder {
     Ration::builder().without_env("MAX_WAIT").config(config)
 }
 
+/// At the defaults too, unless the default memory cannot hold so many counters.
+pub fn holding(keys: u32, config: &str) -> RationBuilder {
+    if keys > 2_000_000 { at_defaults(config).env("COUNTER_MEMORY", "3GiB") } else { at_defaults(config) }
+}
+
 impl Subject {
     pub fn processes(&self) -> Vec<&Process> {
         match self {
@@ -114,7 +119,7 @@ impl Subject {
 
     /// The bare server counts nothing.
     pub fn stat(&self, name: &str) -> u64 {
-        total(self.fleet(), name)
+        fleet::sum(self.fleet(), name)
     }
 
     /// Four connections of 32 calls in flight, each with one descriptor of a 20-byte value.
@@ -134,11 +139,6 @@ impl Subject {
     pub fn fill(&self, keys: u32) -> Duration {
         self.run(&mut Load { calls: keys.into(), ..self.load(Keys::always_new()) }, Duration::from_secs(600)).elapsed
     }
-}
-
-/// A number from `/stats`, summed over the replicas.
-pub fn total(fleet: &[Ration], stat: &str) -> u64 {
-    fleet.iter().map(|ration| ration.stat(stat)).sum()
 }
 
 pub fn run_for(fleet: &[Ration], load: &mut Load, duration: Duration) -> Tally {

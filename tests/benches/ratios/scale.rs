@@ -1,32 +1,37 @@
 //! Memory, listing, load and reload time, latency and Redis's share of the work.
 
 use std::fs;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ration_tests::load::{Keys, Load};
-use ration_tests::{Http, clear_of_the_hour, eventually, run_ration};
+use ration_tests::{Http, clear_of_window_turn, eventually, run_ration};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::configs::{ROOM, roomy, rules};
 use crate::report::Target::{self, AtMost};
 use crate::report::{Report, median};
-use crate::rig::{Rig, Subject, scraping};
+use crate::rig::{Rig, Server, Subject, holding, scraping};
 
 pub fn memory(rig: &Rig, report: &mut Report) {
-    for (keys, with_redis, target) in
-        [(100_000, false, Target::None), (1_000_000, false, AtMost(200.0)), (1_000_000, true, AtMost(200.0))]
-    {
-        clear_of_the_hour();
-        let (subject, keys) = (rig.ration(&roomy(), with_redis), rig.many(keys));
+    for (keys, server) in [
+        (100_000, Server::InMemory),
+        (1_000_000, Server::InMemory),
+        (10_000_000, Server::InMemory),
+        (1_000_000, Server::WithRedis),
+    ] {
+        clear_of_window_turn(Duration::from_secs(3600), Duration::from_secs(180));
+        let (is_listed, with_redis) = (keys == 1_000_000, server == Server::WithRedis);
+        let (subject, keys) = (rig.start(server, holding(keys, &roomy())), rig.many(keys));
         // Connection buffers and code pages belong to no counter.
         subject.run(&mut subject.load(Keys::uniform(1)), rig.options.warm_up / 20);
         let before = subject.fleet()[0].resident_bytes();
         subject.fill(keys);
         let (grown, counters) = (subject.fleet()[0].resident_bytes().saturating_sub(before), subject.stat("counters"));
         let what = format!("{keys} keys, {} Redis", if with_redis { "with" } else { "without" });
+        let target = if keys < 1_000_000 { Target::None } else { AtMost(200.0) };
         report.row(&what, (grown as f64 / counters as f64).round(), target, &format!("{counters} counters held"));
-        if matches!(target, AtMost(_)) {
+        if is_listed {
             listing(&subject, report);
         }
     }

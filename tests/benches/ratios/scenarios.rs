@@ -69,6 +69,8 @@ pub const COSTS: &[Cost] = &[
         traffic: Traffic::Uniform(100_000), ..MANY_KEYS },
     Cost { name: "keys-1m", about: "1,000,000 keys hit evenly, without Redis",
         traffic: Traffic::Uniform(1_000_000), ratio: Ratio::To("keys-100k"), target: AtMost(1.3), ..MANY_KEYS },
+    Cost { name: "keys-10m", about: "10,000,000 keys hit evenly, without Redis",
+        traffic: Traffic::Uniform(10_000_000), ratio: Ratio::To("keys-1m"), target: AtMost(1.3), ..MANY_KEYS },
     Cost { group: "scale", name: "zipf-10m", about: "Zipf over 10,000,000 keys, with Redis",
         traffic: Traffic::Zipf(10_000_000), ratio: Ratio::To("zipf"), target: AtMost(1.3), ..COLD },
 

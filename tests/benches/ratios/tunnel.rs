@@ -3,14 +3,13 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use ration_tests::{Authority, RationBuilder, block_on, free_address};
+use ration_tests::{Authority, RationBuilder, Task, block_on, free_address};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use tempfile::TempDir;
 use tokio::io::copy_bidirectional_with_sizes;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::AbortHandle;
 use tokio_rustls::TlsConnector;
 
 const NAME: &str = "ration";
@@ -19,7 +18,7 @@ const BUFFER: usize = 1 << 16;
 pub struct Tunnel {
     authority: Authority,
     folder: TempDir,
-    listener: Option<AbortHandle>,
+    listener: Option<Task>,
 }
 
 impl Tunnel {
@@ -29,11 +28,8 @@ impl Tunnel {
 
     /// Gives the server a certificate that this tunnel trusts.
     pub fn secure(&self, builder: RationBuilder) -> RationBuilder {
-        let [certificate, key, _] = self.authority.install(self.folder.path(), &[NAME]);
-        builder
-            .env("GRPC_SERVER_USE_TLS", true)
-            .env("GRPC_SERVER_TLS_CERT", certificate.display())
-            .env("GRPC_SERVER_TLS_KEY", key.display())
+        self.authority.install(self.folder.path(), &[NAME]);
+        builder.tls(self.folder.path())
     }
 
     /// Returns the plaintext end.
@@ -43,14 +39,11 @@ impl Tunnel {
         #[allow(deprecated, reason = "ring is the provider that the workspace builds")]
         let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         let (connector, address) = (TlsConnector::from(Arc::new(config)), free_address());
-        self.listener = Some(block_on(async {
-            let listener = TcpListener::bind(address).await.unwrap();
-            let accept = async move {
-                while let Ok((plain, _)) = listener.accept().await {
-                    tokio::spawn(carry(plain, server, connector.clone()));
-                }
-            };
-            tokio::spawn(accept).abort_handle()
+        let listener = block_on(TcpListener::bind(address)).unwrap();
+        self.listener = Some(Task::spawn(async move {
+            while let Ok((plain, _)) = listener.accept().await {
+                tokio::spawn(carry(plain, server, connector.clone()));
+            }
         }));
         address
     }
@@ -62,10 +55,4 @@ async fn carry(mut plain: TcpStream, server: SocketAddr, connector: TlsConnector
     let mut secure = connector.connect(NAME.try_into().unwrap(), socket).await.unwrap();
     // A break shows as failed calls in the generator.
     let _ = copy_bidirectional_with_sizes(&mut plain, &mut secure, BUFFER, BUFFER).await;
-}
-
-impl Drop for Tunnel {
-    fn drop(&mut self) {
-        self.listener.iter().for_each(AbortHandle::abort);
-    }
 }
