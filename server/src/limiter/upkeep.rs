@@ -71,7 +71,11 @@ impl Limiter {
 
     /// Frees counters until a new one fits under the memory cap. False if none may go.
     pub(super) fn make_room(&self, now: Micros) -> bool {
-        if self.table.is_full() && now.abs_diff(self.upkeep.found_full_at.load(Relaxed)) >= REST_WHEN_FULL {
+        // Not asked again below: another thread may take the last room, though more could be made.
+        if !self.table.is_full() {
+            return true;
+        }
+        if now.abs_diff(self.upkeep.found_full_at.load(Relaxed)) >= REST_WHEN_FULL {
             let evict_next = |_| self.evict(self.upkeep.next_evicted.fetch_add(1, Relaxed) % self.partitions(), now);
             if (0..SEARCHED_PARTITIONS.min(self.partitions())).any(evict_next) {
                 return true;
@@ -153,6 +157,17 @@ mod tests {
             }
             assert!(!admits(&limiter, "full", 1, NOW) && !admits(&limiter, "busy", 7, NOW));
         }
+    }
+
+    #[test]
+    fn threads_that_race_for_the_last_room_all_get_some() {
+        let limiter = &Limiter::new(Options { memory: MEMORY / 4, seed: Some(1), ..Options::default() });
+        std::thread::scope(|scope| {
+            for thread in 0..2 {
+                scope.spawn(move || (0..100_000).all(|key| admits(limiter, &format!("{thread}-{key}"), 1, NOW)));
+            }
+        });
+        assert_eq!(limiter.stats.refused.load(Relaxed), 0);
     }
 
     #[test]
