@@ -104,7 +104,11 @@ impl Transport {
         self.start();
         let waited = timeout_at(deadline, self.roster.wait()).await;
         let found = waited.unwrap_or_else(|_| Err("no replica answered before the deadline".into()));
-        found.map_err(|reason| Error::Unreachable(format!("{}: {reason}", self.discovery.dialer.authority)))
+        found.map_err(|reason| {
+            // The replica's address says nothing more when it is the one that was given.
+            let given = format!("{}: ", self.discovery.dialer.authority);
+            Error::Unreachable(given.clone() + &reason.replacen(&format!("at {given}"), "", 1))
+        })
     }
 
     /// Starts the background task, or starts it again if the client has outlived the runtime it was on.

@@ -54,7 +54,8 @@ fn a_server_that_is_not_there_is_a_failure() {
     for command in ["check", "bench"] {
         let output = run_ration(&[command, "shop", "user=al", "--server", &free_address().to_string()]);
         assert_eq!((output.status.code(), output.stdout.len()), (Some(3), 0));
-        assert!(String::from_utf8_lossy(&output.stderr).contains("cannot reach"), "{output:?}");
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(error.contains("cannot reach") && error.matches("127.0.0.1").count() == 1, "{output:?}");
     }
 }
 
