@@ -9,9 +9,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 const ALLOWANCE: usize = 128 << 10;
 const POOL_BYTES: usize = 64 << 20;
 
-/// What a piece of a body takes beside its bytes.
-pub const PIECE_COST: usize = 64;
-
 static POOL: Pool = Pool::new();
 
 struct Pool {

@@ -3,8 +3,10 @@
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
+use prost::Message;
+use ration_proto::v1::{CheckManyRequest, CheckRequest, Descriptor};
 use ration_tests::http2::{CONTINUATION, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS, MAX_FRAME, PING};
-use ration_tests::{PATIENCE, SHOULD_RATE_LIMIT, eventually};
+use ration_tests::{PATIENCE, SHOULD_RATE_LIMIT, descriptor, eventually, framed};
 
 use crate::tls::Files;
 use crate::wire::{Wire, call_headers, connect, header, hit};
@@ -122,6 +124,26 @@ fn never_opening_the_window() {
         assert!(client.until_closed().iter().all(|frame| frame.kind != DATA));
     });
     ration.wait_for_log("holds too much");
+}
+
+#[test]
+fn small_calls_with_huge_answers() {
+    let ration = denying_with_body(64_000).start();
+    let descriptors = vec![Descriptor { entries: descriptor("user=al").entries, cost: None }];
+    let checks = vec![CheckRequest { descriptors, ..Default::default() }; 300];
+    let batch = framed(&CheckManyRequest { domain: "shop".into(), checks }.encode_to_vec());
+    // Each answer takes 19 MB, so the fourth passes the pool.
+    assert_withstands(&ration, 150, || {
+        let mut client = Wire::connect(ration.grpc);
+        client.set_stream_window(0);
+        for _ in 0..12 {
+            let stream = client.open("/ration.v1.Limiter/CheckMany");
+            client.frame(DATA, END_STREAM, stream, &batch);
+        }
+        let _ = client.send();
+        client.until_closed();
+    });
+    assert!(ration.stat("decisions") < 5 * 300, "it stops taking calls");
 }
 
 #[test]

@@ -23,7 +23,7 @@ use crate::listener::memory::Account;
 
 /// How often a connection that draws on the shared pool checks that it still may.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
-/// The most calls that take a stage together. Their answers count against the pool only once they are made.
+/// The most calls that take a stage together.
 const GROUP: usize = 64;
 
 /// What a connection's calls and transport borrow.
@@ -41,7 +41,7 @@ pub(super) struct Driver<'s, T> {
     shared: &'s Shared,
     arrived: Vec<Call<'s>>,
     replies: Vec<Reply<'s>>,
-    /// Calls that wait for the store, for the rest of their message, or for tonic.
+    /// Calls that wait for the store, for the rest of their message, for tonic, or for room for their answer.
     waiting: FuturesUnordered<Call<'s>>,
     review: Option<Interval>,
 }
@@ -55,7 +55,9 @@ impl<'s, T: AsyncRead + AsyncWrite + Unpin> Driver<'s, T> {
     /// Ready once the connection has closed. The answers to every call that has arrived leave in one write.
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.shared.valve.start_turn();
-        while let Poll::Ready(Some(reply)) = self.waiting.poll_next_unpin(cx) {
+        while !self.shared.account.exceeds_pool()
+            && let Poll::Ready(Some(reply)) = self.waiting.poll_next_unpin(cx)
+        {
             self.replies.extend(reply);
         }
         self.send_replies();
@@ -104,9 +106,13 @@ impl<'s, T: AsyncRead + AsyncWrite + Unpin> Driver<'s, T> {
 
     fn decide(&mut self) {
         for mut call in self.arrived.drain(..) {
-            match call.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(reply) => self.replies.extend(reply),
-                Poll::Pending => self.waiting.push(call),
+            // A small call can have a huge answer.
+            if !self.shared.account.exceeds_pool()
+                && let Poll::Ready(reply) = call.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+            {
+                self.replies.extend(reply);
+            } else {
+                self.waiting.push(call);
             }
         }
     }

@@ -17,12 +17,14 @@ use tower::ServiceExt;
 use super::outgoing::Outgoing;
 use super::progress::Progress;
 use super::{READ_TIMEOUT, Server};
-use crate::listener::memory::{Account, PIECE_COST};
+use crate::listener::memory::Account;
 
 /// Streams such as a health watch never end by themselves, so a shutdown ends them after this long.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 /// Roughly tonic's buffers for one call.
 const CALL_COST: usize = 32 << 10;
+/// What a piece of a body takes beside its bytes.
+const PIECE_COST: usize = 64;
 /// All that a client may send on one stream. Health checks and reflection ask only for names.
 const MAX_REQUEST_BYTES: usize = 256 << 10;
 /// A quota stream never ends, so its bound is on what has not been read yet.

@@ -84,6 +84,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for Transport<'_, T> {
             return Poll::Pending;
         }
         if Pin::new(&mut self.io).poll_read(cx, buffer)?.is_pending() {
+            // Only within a turn: during the handshake, nothing would clear it.
             self.valve.drained.store(self.valve.corked.load(Relaxed), Relaxed);
             return Poll::Pending;
         }

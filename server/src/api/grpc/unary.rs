@@ -1,10 +1,12 @@
 //! A unary call on the fast path, from its headers to its reply.
 
+use std::future::ready;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use futures_util::future::Either;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::{Method, Request, Response, StatusCode};
@@ -54,15 +56,12 @@ impl<'s> Incoming<'s> {
         let observed = api.telemetry.start_call(method, request.headers(), started);
         let mut body = Body::new(request.into_body(), account);
         // Nearly every message is here in full. It needs no timer, and its window opens when the stream is dropped.
-        let message = match body.read_at_once() {
-            Poll::Ready(message) => Ok((message, body.held)),
-            Poll::Pending => Err(Box::pin(body.read_rest())),
+        let read = match body.read_at_once() {
+            Poll::Ready(message) => Either::Left(ready((message, body.held))),
+            Poll::Pending => Either::Right(Box::pin(body.read_rest())),
         };
         Some(Box::pin(async move {
-            let (message, _held) = match message {
-                Ok(whole) => whole,
-                Err(rest) => rest.await,
-            };
+            let (message, _held) = read.await;
             let answer = match message {
                 Ok(message) => observed.run(pin!(handler(api, message, timeout))).await.map_err(Into::into),
                 Err(status) => Err(status),
