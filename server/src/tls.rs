@@ -4,7 +4,7 @@ mod acceptor;
 mod pem;
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rustls::RootCertStore;
 use rustls::crypto::CryptoProvider;
@@ -17,14 +17,15 @@ pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// The system's authorities, and those in `file` as it is now.
-pub fn system_roots_and(file: Option<&Path>) -> Result<RootCertStore, FileError> {
-    static SYSTEM: LazyLock<RootCertStore> = LazyLock::new(|| {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        roots
-    });
-    let mut roots = SYSTEM.clone();
+/// The system's authorities as they are now, which takes a while.
+pub fn system_roots() -> RootCertStore {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots
+}
+
+/// `roots`, and the authorities in `file` as it is now.
+pub fn roots_with(mut roots: RootCertStore, file: Option<&Path>) -> Result<RootCertStore, FileError> {
     if let Some(file) = file {
         roots.roots.extend(PemFile::read(file)?.roots()?.roots);
     }

@@ -35,7 +35,8 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 
 pub fn bytes(text: &str) -> Result<usize, String> {
     let size = text.parse().ok().and_then(|ByteSize(size)| usize::try_from(size).ok());
-    size.filter(|&size| size > 0).ok_or_else(|| "write a size such as 512MiB or 2GiB".to_owned())
+    // The library saturates a size that overflows.
+    size.filter(|size| (1..usize::MAX).contains(size)).ok_or_else(|| "write a size such as 512MiB or 2GiB".to_owned())
 }
 
 pub fn header_name(text: &str) -> Result<String, http::header::InvalidHeaderName> {
@@ -54,6 +55,8 @@ mod tests {
         for (text, size) in [("4096", 4096), ("512MiB", 512 << 20), ("2Gi", 2 << 30), ("10 MB", 10_000_000)] {
             assert_eq!(bytes(text), Ok(size), "{text}");
         }
-        assert!(duration("10").is_err() && bytes("lots").is_err() && bytes("0").is_err());
+        assert!(
+            duration("10").is_err() && ["lots", "0", "99999999999999999999GiB"].iter().all(|text| bytes(text).is_err())
+        );
     }
 }

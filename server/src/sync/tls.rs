@@ -1,7 +1,7 @@
 //! TLS towards Redis and its sentinels.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -11,7 +11,10 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 use super::target::FileError;
-use crate::tls::{PemFile, provider, system_roots_and};
+use crate::tls::{PemFile, provider, roots_with, system_roots};
+
+/// Read once, since an outage means several dials a second.
+static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(system_roots);
 
 #[derive(Clone, Debug)]
 pub struct Tls {
@@ -24,7 +27,7 @@ pub struct Tls {
 
 impl Tls {
     pub(super) fn read(&self) -> Result<ClientConfig, FileError> {
-        let roots = system_roots_and(self.authority.as_deref())?;
+        let roots = roots_with(SYSTEM_ROOTS.clone(), self.authority.as_deref())?;
         let provider = provider();
         let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(provider)

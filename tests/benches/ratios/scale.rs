@@ -21,6 +21,7 @@ pub fn memory(rig: &Rig, report: &mut Report) {
         (1_000_000, Server::WithRedis),
     ] {
         clear_of_window_turn(Duration::from_secs(3600), Duration::from_secs(180));
+        let target = if keys < 1_000_000 { Target::None } else { AtMost(200.0) };
         let (is_listed, with_redis) = (keys == 1_000_000, server == Server::WithRedis);
         let (subject, keys) = (rig.start(server, holding(keys, &roomy())), rig.many(keys));
         // Connection buffers and code pages belong to no counter.
@@ -29,7 +30,6 @@ pub fn memory(rig: &Rig, report: &mut Report) {
         subject.fill(keys);
         let (grown, counters) = (subject.fleet()[0].resident_bytes().saturating_sub(before), subject.stat("counters"));
         let what = format!("{keys} keys, {} Redis", if with_redis { "with" } else { "without" });
-        let target = if keys < 1_000_000 { Target::None } else { AtMost(200.0) };
         report.row(&what, (grown as f64 / counters as f64).round(), target, &format!("{counters} counters held"));
         if is_listed {
             listing(&subject, report);

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint, Identity};
 
 use super::causes;
-use crate::tls::{FileError, PemFile, system_roots_and};
+use crate::tls::{FileError, PemFile, roots_with, system_roots};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A stream is mostly silent, so only probes can tell that its peer has vanished. They are TCP's,
@@ -88,7 +88,7 @@ impl Server {
 
 impl Tls {
     fn config(&self) -> Result<ClientTlsConfig, FileError> {
-        let roots = system_roots_and(self.authorities.as_deref())?;
+        let roots = roots_with(system_roots(), self.authorities.as_deref())?;
         let config = ClientTlsConfig::new().trust_anchors(roots.roots);
         let Some((certificate, key)) = &self.identity else { return Ok(config) };
         let (certificate, key) = (PemFile::read(certificate)?, PemFile::read(key)?);

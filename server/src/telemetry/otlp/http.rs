@@ -11,7 +11,7 @@ use crate::telemetry::push::Failure;
 pub fn client(collector: &Collector) -> Result<impl HttpClient + use<>, Failure> {
     let roots = match &collector.authorities {
         Some(file) => file.roots()?,
-        None if collector.uses_tls => crate::tls::system_roots_and(None)?,
+        None if collector.uses_tls => crate::tls::system_roots(),
         None => RootCertStore::empty(),
     };
     let tls = ClientConfig::builder_with_provider(crate::tls::provider())
