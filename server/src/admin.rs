@@ -23,9 +23,9 @@ use tracing::{info, warn};
 
 use crate::api::Api;
 use crate::listener::{BindError, Listener, Shutdown};
+use crate::log_target::LIFECYCLE;
 use crate::settings::Settings;
 use crate::sync::Counts;
-use crate::telemetry::LIFECYCLE;
 use crate::telemetry::logs::HashKey;
 use access::{Grant, TokenError, Tokens};
 pub use explain::explain_offline;

@@ -12,6 +12,7 @@ pub mod decision;
 pub mod entry;
 pub mod limiter;
 pub mod listener;
+mod log_target;
 pub mod reload;
 pub mod rules;
 pub mod serve;

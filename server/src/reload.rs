@@ -12,8 +12,9 @@ use std::time::Duration;
 use tracing::{error, info, warn};
 
 use crate::decision::Decider;
+use crate::log_target::LIFECYCLE;
 use crate::rules::{ConfigError, Files, Options, Rules, Source, Warning};
-use crate::telemetry::{LIFECYCLE, Telemetry};
+use crate::telemetry::Telemetry;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A change must stand this long, so that a file is not loaded half written.

@@ -17,10 +17,11 @@ use crate::clock::Clock;
 use crate::decision::Decider;
 use crate::limiter::Limiter;
 use crate::listener::Shutdown;
+use crate::log_target::LIFECYCLE;
 use crate::reload::Installer;
 use crate::settings::{RedisSettingError, Settings};
 use crate::sync::{Background, StoreError, Target};
-use crate::telemetry::{LIFECYCLE, Telemetry, TelemetryError};
+use crate::telemetry::{Telemetry, TelemetryError};
 use signals::Signals;
 
 /// After the drain delay, how long connections get to finish, and then Redis to take what is owed.

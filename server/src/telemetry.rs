@@ -43,11 +43,6 @@ use readings::{Reading, safe_name};
 use scrape::Page;
 use traces::Traces;
 
-/// The log target of the few events that an operator wants to see even at the level `warn`.
-pub const LIFECYCLE: &str = "ration";
-/// The log target of operators' changes, which are written at every level.
-pub const AUDIT: &str = "ration::audit";
-
 /// How long an exit waits for receivers.
 const FLUSH_TIME: Duration = Duration::from_secs(3);
 /// The most of one piece of a caller's text that goes in a span or a log line.

@@ -13,7 +13,7 @@ use super::access::Grant;
 use crate::board::MAX_NOTICES;
 use crate::clock::micros;
 use crate::limiter::{CounterName, Micros, SECOND};
-use crate::telemetry::AUDIT;
+use crate::log_target::AUDIT;
 
 /// How long a call waits for Redis to take its change.
 const SHARING_TIME: Duration = Duration::from_secs(3);

@@ -6,8 +6,8 @@ use tracing::{info, warn};
 
 use crate::api::{self, Api};
 use crate::listener::{BindError, Listener, Shutdown, open_file_limit};
+use crate::log_target::LIFECYCLE;
 use crate::settings::{Settings, TlsSettingError};
-use crate::telemetry::LIFECYCLE;
 use crate::tls;
 
 #[derive(Debug, thiserror::Error)]

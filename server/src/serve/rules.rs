@@ -2,10 +2,10 @@
 
 use tracing::{info, warn};
 
+use crate::log_target::LIFECYCLE;
 use crate::reload::{Installer, Reloader, xds};
 use crate::rules::{self, ConfigError, Rules};
 use crate::settings::Settings;
-use crate::telemetry::LIFECYCLE;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RulesError {

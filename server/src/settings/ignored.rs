@@ -2,7 +2,7 @@
 
 use tracing::info;
 
-use crate::telemetry::LIFECYCLE;
+use crate::log_target::LIFECYCLE;
 
 /// A `*` at the end of a name stands for the rest of it.
 const IGNORED: &[(&[&str], &str)] = &[

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::StoreError;
-use crate::telemetry::LIFECYCLE;
+use crate::log_target::LIFECYCLE;
 
 /// The most causes that are logged for one outage.
 const MAX_CAUSES: usize = 8;

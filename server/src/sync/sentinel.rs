@@ -14,7 +14,7 @@ use super::StoreError;
 use super::link::Link;
 use super::node::Node;
 use super::target::{Access, Address};
-use crate::telemetry::LIFECYCLE;
+use crate::log_target::LIFECYCLE;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// After this long without an answer from the primary, any sentinel's word will do: epochs start

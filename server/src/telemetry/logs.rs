@@ -16,7 +16,8 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, Registry};
 
-use super::{AUDIT, LIFECYCLE, denials};
+use super::denials;
+use crate::log_target::{AUDIT, LIFECYCLE};
 pub use hash::HashKey;
 use queue::Queue;
 

@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use tracing::{info, warn};
 
+use super::MILLISECONDS;
 use super::readings::{Reading, Value, safe_name};
 use super::rename::Rename;
-use super::{LIFECYCLE, MILLISECONDS};
+use crate::log_target::LIFECYCLE;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

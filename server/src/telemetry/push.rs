@@ -9,7 +9,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tracing::{info, warn};
 
-use super::{LIFECYCLE, Telemetry};
+use super::Telemetry;
+use crate::log_target::LIFECYCLE;
 
 pub type Failure = Box<dyn Error + Send + Sync>;
 

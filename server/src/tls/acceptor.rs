@@ -15,7 +15,7 @@ use tokio_rustls::server::TlsStream;
 use tracing::{error, info, warn};
 
 use super::{FileError, PemFile, provider};
-use crate::telemetry::LIFECYCLE;
+use crate::log_target::LIFECYCLE;
 
 /// A change is loaded once two reads in a row agree, so that a chain is not loaded half written.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
