@@ -59,3 +59,18 @@ tests:
         description: The earlier rules stay in force, and a restart would lose them. Its log names the fault.
   - {alertname: RationRedisUnreachable, eval_time: 5m}
   - {alertname: RationReloadFailed, eval_time: 5m}
+
+- name: a refused counter fires for five minutes
+  interval: 1m
+  input_series:
+  - {series: 'ration_counters_refused_total{instance="a"}', values: 0 0 7x10}
+  - {series: 'ration_counters_refused_total{instance="b"}', values: 3x12}
+  alert_rule_test:
+  - alertname: RationMemoryFull
+    eval_time: 3m
+    exp_alerts:
+    - exp_labels: {instance: a, severity: critical}
+      exp_annotations:
+        summary: a has no room for new counters.
+        description: ON_FULL decides for new keys, and by default denies them. Raise COUNTER_MEMORY.
+  - {alertname: RationMemoryFull, eval_time: 9m}

@@ -43,3 +43,10 @@ groups:
     annotations:
       summary: '{{ $labels.instance }} refused its latest configuration.'
       description: The earlier rules stay in force, and a restart would lose them. Its log names the fault.
+
+  - alert: RationMemoryFull
+    expr: increase(ration_counters_refused_total[5m]) > 0
+    labels: {severity: critical}
+    annotations:
+      summary: '{{ $labels.instance }} has no room for new counters.'
+      description: ON_FULL decides for new keys, and by default denies them. Raise COUNTER_MEMORY.

@@ -1,7 +1,8 @@
 //! Ten times as many new keys as `--counter-memory` holds.
 
 use ration_tests::load::{Keys, Load};
-use ration_tests::{Ration, RationBuilder, Redis, Verdict, clear_of_window_turn};
+use ration_tests::{Http, Ration, RationBuilder, Redis, Verdict, clear_of_window_turn};
+use serde_json::json;
 
 use crate::MIB;
 
@@ -65,11 +66,16 @@ fn with_redis_memory_is_capped_and_denials_stand() {
 fn when_every_counter_must_stay_the_setting_decides_for_new_keys() {
     for (on_full, admits) in [("deny", false), ("allow", true)] {
         let cap = CAP / 8;
-        let ration = capped().env("COUNTER_MEMORY", cap).env("ON_FULL", on_full).start();
+        let ration = capped().env("COUNTER_MEMORY", cap).env("ON_FULL", on_full).env("LOG_DENIALS", true).start();
         assert_eq!(new_keys(&ration, "once={}", 1000).run().denied() == 0, admits);
         assert!(ration.stat("refused") > 0 && ration.stat("counter_bytes") < cap + cap / 20);
         assert_eq!(ration.stat("outage_decisions"), 0, "full memory is no outage of Redis");
         assert_eq!(ration.hit("shop", "once=new").allowed(), admits);
         assert!(!ration.hit("shop", "once=000000000").allowed());
+        let question = json!({"domain": "shop", "descriptors": [{"entries": [{"key": "once", "value": "new"}]}]});
+        assert!(Http::post(ration.admin, "/v1/Explain").json(&question).send().body.contains("by ON_FULL"));
+        if !admits {
+            ration.wait_for_log(r#"reason="memory""#);
+        }
     }
 }
