@@ -16,7 +16,7 @@ pub struct Config {
     #[arg(long, short, env = "RATION_CONFIG", value_name = "PATH")]
     pub config: Option<PathBuf>,
 
-    /// Where rules come from: FILE, or GRPC_XDS_SOTW for a control plane
+    /// Whether rules come from files or from a control plane
     #[arg(long, env, value_enum, ignore_case = true, default_value = "FILE", value_name = "TYPE")]
     pub config_type: ConfigType,
 

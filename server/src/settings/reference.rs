@@ -19,7 +19,10 @@ fn row(arg: &Arg) -> Option<String> {
     let variable = arg.get_env().map(|name| name.to_string_lossy()).unwrap_or_default();
     let default = arg.get_default_values().first().map(|value| value.to_string_lossy()).unwrap_or_default();
     let meaning = arg.get_long_help().or(arg.get_help())?.to_string().replace('|', "\\|").replace('\n', " ");
-    Some(format!("| `--{}` | {} | {} | {meaning} |", arg.get_long()?, code(&variable), code(&default)))
+    let choices: Vec<_> = arg.get_possible_values().iter().map(|choice| code(choice.get_name())).collect();
+    let is_open = choices.is_empty() || arg.is_hide_possible_values_set();
+    let choices = if is_open { String::new() } else { format!(". One of {}", choices.join(", ")) };
+    Some(format!("| `--{}` | {} | {} | {meaning}{choices} |", arg.get_long()?, code(&variable), code(&default)))
 }
 
 fn page() -> String {
