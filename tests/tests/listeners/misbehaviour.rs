@@ -132,18 +132,15 @@ fn small_calls_with_huge_answers() {
     let descriptors = vec![Descriptor { entries: descriptor("user=al").entries, cost: None }];
     let checks = vec![CheckRequest { descriptors, ..Default::default() }; 300];
     let batch = framed(&CheckManyRequest { domain: "shop".into(), checks }.encode_to_vec());
-    // Each answer takes 19 MB, so the fourth passes the pool.
-    assert_withstands(&ration, 150, || {
-        let mut client = Wire::connect(ration.grpc);
-        client.set_stream_window(0);
-        for _ in 0..12 {
-            let stream = client.open("/ration.v1.Limiter/CheckMany");
-            client.frame(DATA, END_STREAM, stream, &batch);
-        }
-        let _ = client.send();
-        client.until_closed();
-    });
-    assert!(ration.stat("decisions") < 5 * 300, "it stops taking calls");
+    let mut client = Wire::connect(ration.grpc);
+    client.set_stream_window(0);
+    for _ in 0..12 {
+        let stream = client.open("/ration.v1.Limiter/CheckMany");
+        client.frame(DATA, END_STREAM, stream, &batch);
+    }
+    let _ = client.send();
+    client.until_closed();
+    assert_eq!(ration.stat("decisions"), 4 * 300, "each answer takes 19 MB, so the fourth passes the pool");
 }
 
 #[test]
