@@ -146,6 +146,9 @@ struct Address {
 impl Address {
     /// An error does not repeat the text, which may hold a password.
     fn parse(text: &str) -> Result<Self, &'static str> {
+        if text.trim().starts_with("unix:") {
+            return Err("is a Unix socket, which this client cannot call");
+        }
         let uri = text.trim().parse::<Uri>().map_err(|_| "is not a URL")?.into_parts();
         let authority = uri.authority.filter(|authority| !authority.host().is_empty()).ok_or("has no host")?;
         if uri.scheme.as_ref().is_some_and(|scheme| ![Scheme::HTTP, Scheme::HTTPS].contains(scheme)) {
@@ -183,6 +186,7 @@ mod tests {
     fn a_wrong_address_is_told_what_is_wrong() {
         for (text, fault) in [
             ("", "is not a URL"),
+            ("unix:///run/ration.sock", "is a Unix socket, which this client cannot call"),
             ("http://ration", "has no valid port"),
             ("https://ration:99999", "has no valid port"),
             ("http://:8081", "has no host"),

@@ -69,6 +69,8 @@ pub enum StoreError {
     IsNoCluster,
     #[error("this server runs no scripts; if it is a sentinel, set REDIS_TYPE=sentinel and REDIS_URL=name,host:port")]
     RunsNoScripts,
+    #[error("this server is no sentinel; list the sentinels in REDIS_URL, or unset REDIS_TYPE")]
+    IsNoSentinel,
     #[error("{0}; if this server needs TLS, set REDIS_TLS=true")]
     MayNeedTls(Box<Self>),
     #[error("{0}; if this server has no TLS, unset REDIS_TLS and write redis://")]

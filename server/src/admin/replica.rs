@@ -35,6 +35,7 @@ impl Service {
                 replica: host_name(),
                 version: env!("CARGO_PKG_VERSION").to_owned(),
                 config_version: snapshot.rules().map(|rules| rules.version.clone()).unwrap_or_default(),
+                config_stale: api.telemetry.config_is_stale(),
                 healthy: api.is_healthy(),
                 replicas: limiter.replicas(),
                 store: service.store(limiter.store_is_up()).into(),

@@ -91,6 +91,7 @@ impl Node {
         let explained = match (&self.access.tls, &error) {
             _ if says("cluster support disabled") => StoreError::IsNoCluster,
             _ if says("unknown command") && says("EVALSHA") => StoreError::RunsNoScripts,
+            _ if says("unknown command") && says("SENTINEL") => StoreError::IsNoSentinel,
             _ if self.has_answered.load(Relaxed) => error,
             (None, _) if is_dropped => StoreError::MayNeedTls(error.into()),
             (Some(_), StoreError::Silent) => StoreError::MayLackTls(error.into()),

@@ -161,8 +161,7 @@ impl Telemetry {
             list.own("config_info", &[("version", &config.version)], "The configuration in force", gauge(1));
         }
         list.own("config_rules", &[], "Rules in force", gauge(config.rules));
-        let is_stale = self.counts.config_is_stale.load(Relaxed);
-        list.own("config_stale", &[], "Whether the latest configuration was refused", gauge(is_stale));
+        list.own("config_stale", &[], "Whether the latest configuration was refused", gauge(self.config_is_stale()));
     }
 
     fn read_replica(&self, list: &mut List) {

@@ -30,6 +30,11 @@ impl Telemetry {
         })
     }
 
+    /// Whether the latest configuration was refused.
+    pub fn config_is_stale(&self) -> bool {
+        self.counts.config_is_stale.load(Relaxed)
+    }
+
     pub fn store_totals(&self) -> StoreTotals {
         let recent = self.counts.store_recent_nanos.load(Relaxed);
         StoreTotals {

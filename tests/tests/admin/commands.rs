@@ -39,6 +39,14 @@ fn listings_show_callers_text_without_its_control_characters() {
 }
 
 #[test]
+fn status_says_when_the_latest_config_was_refused() {
+    let ration = shop().start();
+    assert!(!command(&ration, "status").contains("STALE"));
+    ration.write_config("domain: shop\ndescriptors: [{key: user, rate_limit: {unit: minit}}]");
+    eventually_eq(|| command(&ration, "status").contains("STALE"), true);
+}
+
+#[test]
 fn overrides_and_modes_end_by_themselves() {
     let ration = shop().start();
     let limit =

@@ -116,6 +116,8 @@ fn a_dead_or_frozen_node_is_replaced() {
 fn the_wrong_type_is_named_in_the_log() {
     let (cluster, single) = (Cluster::start(), Redis::start());
     shop().redis(&single).env("REDIS_TYPE", "cluster").start().wait_for_log("unset REDIS_TYPE");
+    let as_sentinel = shop().env("REDIS_TYPE", "sentinel").env("REDIS_URL", format!("main,{}", single.address));
+    as_sentinel.start().wait_for_log("this server is no sentinel");
     let ration = shop().redis(&cluster.nodes[0]).start();
     ration.admitted("shop", "cold=al", 1);
     ration.admitted("shop", "cold=bo", 1);

@@ -23,7 +23,9 @@ function showStatus(status) {
     pill(tone, "Redis", redis),
     pill("plain", "Fleet", `${replicas} ${replicas === 1 ? "replica" : "replicas"}`),
     totals && pill("plain", "Counters here", short(totals.counters)),
-    pill("plain", "Rules", configVersion ?? "none"),
+    status.configStale
+      ? pill("bad", "Rules", `${configVersion ?? "none"}, and a later config was refused`)
+      : pill("plain", "Rules", configVersion ?? "none"),
     pill("plain", "Version", version),
     !status.mayWrite && pill("warn", "Token", "read-only"),
   ];

@@ -47,11 +47,12 @@ pub fn status(status: &ReplicaStatus) -> String {
         _ => "not configured".to_owned(),
     };
     let health = if status.healthy { "healthy" } else { "UNHEALTHY" };
+    let stale = if status.config_stale { "; STALE: a later config was refused, and the log says why" } else { "" };
     let mut rows = vec![
         ("replica", format!("{}, version {}, {health}", status.replica, status.version)),
         ("fleet", format!("{} replica(s)", status.replicas)),
         ("redis", store),
-        ("rules", format!("{} for {}", status.config_version, status.domains.join(", "))),
+        ("rules", format!("{} for {}{stale}", status.config_version, status.domains.join(", "))),
     ];
     if let Some(Totals { decisions, waited, outage_decisions, counters, counter_bytes, .. }) = status.totals {
         rows.push((
