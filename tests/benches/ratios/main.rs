@@ -18,7 +18,7 @@ mod tunnel;
 
 use std::fs;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -27,6 +27,9 @@ use clap::Parser;
 use crate::report::Report;
 use crate::rig::Rig;
 use crate::scenarios::{CHECKS, COSTS};
+
+/// Cargo runs a benchmark in its package's folder, wherever it was called from.
+const TOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// The bare server gets the same allocator as Ration.
 #[global_allocator]
@@ -52,7 +55,7 @@ struct Options {
     /// Divide the large numbers of keys and rules by this, for a quick trial
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
     shrink: u32,
-    /// Draw the main ratios in this SVG file
+    /// Draw the main ratios in this SVG file, named from the top of the repository
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
     /// Be the bare tonic server
@@ -105,7 +108,7 @@ fn main() -> ExitCode {
     }
     let verdict = report.finish();
     if let Some(file) = &rig.options.chart
-        && let Err(error) = fs::write(file, chart::draw(&report))
+        && let Err(error) = fs::write(Path::new(TOP).join(file), chart::draw(&report))
     {
         eprintln!("cannot write {}: {error}", file.display());
         return ExitCode::from(2);
