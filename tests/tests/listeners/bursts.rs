@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use prost::Message;
 use ration_proto::rls::RateLimitResponse;
 use ration_tests::http2::{DATA, END_STREAM, Frame, HEADERS};
-use ration_tests::{Ration, Redis, SHOULD_RATE_LIMIT, Verdict, clear_of_the_hour, framed};
+use ration_tests::{Ration, SHOULD_RATE_LIMIT, Verdict, framed, in_both_stores};
 
 use crate::wire::{Wire, hit};
 use crate::{LIMIT, shop};
@@ -14,7 +14,6 @@ const CALLS: u32 = 300;
 
 /// Among the whole calls are malformed ones, ones for tonic, and ones whose message ends in a later write.
 fn assert_each_is_answered_and_counted_once(ration: &Ration) {
-    clear_of_the_hour();
     let (mut wire, message) = (Wire::connect(ration.grpc), hit("user=al"));
     let (mut open, mut unfinished, mut answers) = (BTreeSet::new(), Vec::new(), 0);
     for call in 0..CALLS {
@@ -46,12 +45,6 @@ fn assert_each_is_answered_and_counted_once(ration: &Ration) {
 }
 
 #[test]
-fn without_redis_each_call_is_answered_and_counted_once() {
-    assert_each_is_answered_and_counted_once(&shop().start());
-}
-
-#[test]
-fn with_redis_each_call_is_answered_and_counted_once() {
-    let redis = Redis::start();
-    assert_each_is_answered_and_counted_once(&shop().redis(&redis).start());
+fn each_call_is_answered_and_counted_once() {
+    in_both_stores(shop(), assert_each_is_answered_and_counted_once);
 }
