@@ -138,10 +138,16 @@ impl RationBuilder {
     /// Starts a replica that must exit with an error that says `reason`. Returns its log.
     #[track_caller]
     pub fn assert_refused(&self, reason: &str) -> String {
+        // A signal gives no code, and a panic gives 101.
+        self.assert_exits(&[1, 2], reason)
+    }
+
+    /// Like [`Self::assert_refused`], with one of these exit codes.
+    #[track_caller]
+    pub fn assert_exits(&self, codes: &[i32], reason: &str) -> String {
         let mut ration = self.spawn();
         let (status, log) = (ration.wait_for_exit(), ration.log());
-        // A signal gives no code, and a panic gives 101.
-        assert!(matches!(status.code(), Some(1 | 2)), "{status}");
+        assert!(status.code().is_some_and(|code| codes.contains(&code)), "{status}");
         assert!(log.contains(reason), "the log does not say {reason:?}");
         log
     }

@@ -152,11 +152,11 @@ fn rsa_certificates_without_extended_key_usage_work_even_when_saved_on_windows()
 #[test]
 fn settings_that_cannot_work_stop_the_start() {
     let files = Files::new();
-    shop().env("GRPC_SERVER_USE_TLS", true).assert_refused("needs both GRPC_SERVER_TLS_CERT");
-    files.serve(shop()).env("GRPC_CLIENT_TLS_SAN", "envoy").assert_refused("needs GRPC_CLIENT_TLS_CACERT");
-    files.mutual().env("GRPC_CLIENT_TLS_SAN", "a b").assert_refused("not a host name");
+    shop().env("GRPC_SERVER_USE_TLS", true).assert_exits(&[1], "needs both GRPC_SERVER_TLS_CERT");
+    files.serve(shop()).env("GRPC_CLIENT_TLS_SAN", "envoy").assert_exits(&[1], "needs GRPC_CLIENT_TLS_CACERT");
+    files.mutual().env("GRPC_CLIENT_TLS_SAN", "a b").assert_exits(&[1], "not a host name");
     fs::write(files.path("ca.crt"), "").unwrap();
-    files.mutual().assert_refused("ca.crt for TLS: it holds no PEM certificate");
+    files.mutual().assert_exits(&[1], "ca.crt for TLS: it holds no PEM certificate");
     fs::remove_file(files.path("tls.key")).unwrap();
-    files.serve(shop()).assert_refused("tls.key for TLS: No such file");
+    files.serve(shop()).assert_exits(&[1], "tls.key for TLS: No such file");
 }

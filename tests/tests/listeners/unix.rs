@@ -22,7 +22,7 @@ fn the_socket_replaces_the_port_survives_a_kill_and_is_removed_at_exit() {
     };
     let mut ration = builder.start();
     assert!(TcpStream::connect(ration.grpc).is_err());
-    builder.assert_refused("ration.sock: Address already in use");
+    builder.assert_exits(&[1], "ration.sock: Address already in use");
     assert!(is_served());
 
     ration.kill();
@@ -37,6 +37,6 @@ fn the_socket_replaces_the_port_survives_a_kill_and_is_removed_at_exit() {
 fn a_file_that_is_no_socket_is_left_alone() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "precious").unwrap();
-    shop().env("GRPC_UDS", file.path().display()).assert_refused("cannot listen for gRPC on");
+    shop().env("GRPC_UDS", file.path().display()).assert_exits(&[1], "cannot listen for gRPC on");
     assert_eq!(fs::read_to_string(&file).unwrap(), "precious");
 }
