@@ -103,11 +103,13 @@ impl Transport {
     async fn wait_for_link(&self, deadline: Instant) -> Result<Arc<Link>, Error> {
         self.start();
         let waited = timeout_at(deadline, self.roster.wait()).await;
-        let found = waited.unwrap_or_else(|_| Err("no replica answered before the deadline".into()));
-        found.map_err(|reason| {
-            // The replica's address says nothing more when it is the one that was given.
-            let given = format!("{}: ", self.discovery.dialer.authority);
-            Error::Unreachable(given.clone() + &reason.replacen(&format!("at {given}"), "", 1))
+        let found = waited.unwrap_or_else(|_| Err((None, "no replica answered before the deadline".into())));
+        found.map_err(|(replica, reason)| {
+            let given = self.discovery.dialer.authority.to_string();
+            Error::Unreachable(match replica.filter(|replica| replica.to_string() != given) {
+                Some(replica) => format!("{given}: at {replica}: {reason}"),
+                None => format!("{given}: {reason}"),
+            })
         })
     }
 

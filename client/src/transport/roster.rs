@@ -61,7 +61,7 @@ impl Roster {
     }
 
     /// Waits for a connection while one may be on its way, and otherwise says why there is none.
-    pub async fn wait(&self) -> Result<Arc<Link>, String> {
+    pub async fn wait(&self) -> Result<Arc<Link>, Outage> {
         let mut changes = self.view.subscribe();
         loop {
             let found = {
@@ -70,7 +70,7 @@ impl Roster {
             };
             match found {
                 Some(found) => return found,
-                None => changes.changed().await.map_err(|error| error.to_string())?,
+                None => changes.changed().await.map_err(|error| (None, error.to_string()))?,
             }
         }
     }
@@ -120,15 +120,19 @@ impl Roster {
     }
 }
 
+/// A reason, with the replica that gave it.
+type Outage = (Option<SocketAddr>, String);
+
 impl View {
     /// Why there is no connection, if none is on its way either.
-    fn outage(&self) -> Option<String> {
+    fn outage(&self) -> Option<Outage> {
         let mut first = None;
         for (address, state) in self.replicas.values() {
             let State::Down(reason) = state else { return None };
             first.get_or_insert((address, reason));
         }
-        first.map(|(address, reason)| format!("at {address}: {reason}")).or_else(|| self.lookup_failure.clone())
+        let down = first.map(|(address, reason)| (Some(*address), reason.clone()));
+        down.or_else(|| Some((None, self.lookup_failure.clone()?)))
     }
 }
 
