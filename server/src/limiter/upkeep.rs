@@ -71,7 +71,7 @@ impl Limiter {
 
     /// Frees counters until a new one fits under the memory cap. False if none may go.
     pub(super) fn make_room(&self, now: Micros) -> bool {
-        // Not asked again below: another thread may take the last room, though more could be made.
+        // One look is enough: a second could find that another thread took the last room, and refuse without evicting.
         if !self.table.is_full() {
             return true;
         }
